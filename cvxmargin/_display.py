@@ -1,0 +1,103 @@
+"""One description of a result, shown as text in a terminal and as tables and formulas in Jupyter."""
+
+import html
+import io
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ._numbers import show, visible
+
+_PARAGRAPH_WIDTH = 100
+_TABLE_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Mathematics written by the package, never by a user, in plain text and in LaTeX."""
+
+    text: str
+    latex: str
+
+    def mathml(self, display: str = "inline") -> str:
+        from latex2mathml.converter import convert
+
+        return convert(self.latex, display=display)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text, numbers, formulas or None. A table without a header lists names and values."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+Block: TypeAlias = str | Formula | Table
+
+
+class Displayed:
+    """Gives a result its printed and its notebook form, both from `_blocks`."""
+
+    def _blocks(self) -> Iterable[Block]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    """Blocks as plain text, with a blank line between them."""
+    return "\n\n".join(_text_block(block) for block in blocks)
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    """Blocks as HTML in which all text is escaped."""
+    # These classes stop Jupyter from typesetting a label such as "$x$".
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(_html_block(block) for block in blocks)}</div>'
+
+
+def _text_cell(cell: Any) -> str:
+    if isinstance(cell, Formula):
+        return cell.text
+    if isinstance(cell, str):
+        return visible(cell)
+    return "" if cell is None else show(cell)
+
+
+def _text_block(block: Block) -> str:
+    if isinstance(block, str):
+        return textwrap.fill(visible(block), _PARAGRAPH_WIDTH, break_on_hyphens=False, break_long_words=False)
+    if isinstance(block, Formula):
+        return textwrap.indent(block.text, "    ")
+    from rich import console, table, text
+
+    columns = [table.Column(text.Text(visible(name)), overflow="fold") for name in block.header]
+    columns = columns or [table.Column(overflow="fold") for _ in block.rows[0]]
+    grid = table.Table(*columns, box=None, pad_edge=False, show_header=bool(block.header))
+    for row in block.rows:
+        grid.add_row(*(text.Text(_text_cell(cell)) for cell in row))
+    output = io.StringIO()
+    console.Console(file=output, width=_TABLE_WIDTH, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def _html_cell(cell: Any) -> str:
+    return cell.mathml() if isinstance(cell, Formula) else html.escape(_text_cell(cell))
+
+
+def _html_block(block: Block) -> str:
+    if isinstance(block, str):
+        return f"<p>{_html_cell(block)}</p>"
+    if isinstance(block, Formula):
+        return block.mathml("block")
+
+    def row(cells: Sequence[Any], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{_html_cell(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    head = f"<thead>{row(block.header, 'th')}</thead>" if block.header else ""
+    return f"<table>{head}<tbody>{''.join(row(cells, 'td') for cells in block.rows)}</tbody></table>"

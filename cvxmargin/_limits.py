@@ -1,0 +1,29 @@
+"""Size limits. Each is tested before the work or the memory that it guards is spent."""
+
+from ._errors import InputError
+
+DENSE_ENTRIES = 250_000_000  # one dense matrix of 2 GB
+MODEL_KERNEL_SAMPLES = 5_000  # cvxpy and its solver keep several copies of the kernel matrix
+KERNEL_SAMPLES = 50_000  # libsvm's time grows faster than the square of this
+CLASSES = 1_000  # more distinct labels than this are measurements, not classes
+
+EXACT_ENTRIES = 1_000_000  # samples × features, each one a Python fraction
+EXACT_RANK = 250  # exact elimination costs about the fifth power of the rank
+EXACT_KERNEL_SAMPLES = 1_000  # the whole kernel matrix is held as fractions
+PROVED_MATRIX_SAMPLES = 200  # the certificate checker proves semidefiniteness in pure Python
+PATH_SAMPLES = 1_000  # the path has a few breakpoints a sample, and each visits every sample
+BOUND_PRODUCTS = 100_000_000  # multiplications in ball arithmetic
+
+DIGITS = 200_000  # in one written integer; converting it takes quadratic time
+EXPONENT = 10_000  # 1e999999999 is short to write and takes gigabytes to expand
+
+
+def require_at_most(size: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse `size` of `what` when it is past `limit`."""
+    if size > limit:
+        raise InputError(f"{size:,} {what} is past the limit of {limit:,}; {remedy}")
+
+
+def require_dense(rows: int, columns: int, what: str, remedy: str = "use fewer samples or features") -> None:
+    """Refuse a dense matrix that is too large to allocate."""
+    require_at_most(rows * columns, DENSE_ENTRIES, f"entries in {what} ({rows:,} × {columns:,})", remedy)

@@ -1,0 +1,153 @@
+"""What a check found: each condition, the gap, and the samples."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._display import Block, Displayed, Formula, Table
+from .._numbers import Number, printable, show
+
+_SHOWN_SAMPLES = 60
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One optimality condition, at the place where it is furthest from holding.
+
+    Attributes
+    ----------
+    name : str
+    residual, tolerance : float or Fraction
+        The violation at that place, and the most that is allowed there.
+    worst : int or None
+        The index of that sample or feature. None for a single equation, or when nothing is violated.
+    where : str
+        The same place in words, such as ``"sample 3"`` or ``"line 5"``.
+    """
+
+    name: str
+    _formula: Formula
+    residual: Number
+    tolerance: Number
+    worst: int | None = None
+    where: str = ""
+
+    @property
+    def formula(self) -> str:
+        """The condition in plain text."""
+        return self._formula.text
+
+    @property
+    def holds(self) -> bool:
+        """Whether the residual is within a finite tolerance. NaN never is."""
+        return bool(self.residual <= self.tolerance < np.inf)
+
+
+def measure(
+    name: str, formula: Formula, violation: Any, tolerance: Any, place: Callable[[int], str] | None = None
+) -> Condition:
+    """Judge `violation` <= `tolerance` entry by entry, and keep the worst. `place` names an index of the first axis."""
+    violation = np.atleast_1d(violation)
+    tolerance = np.broadcast_to(tolerance, violation.shape)
+    if violation.dtype == object:
+        index = int(violation.argmax())
+    else:
+        with np.errstate(all="ignore"):
+            index = int((violation / (tolerance + np.finfo(float).smallest_subnormal)).argmax())
+    residual, allowed = violation.item(index), tolerance.item(index)
+    if residual <= 0:
+        return Condition(name, formula, type(residual)(0), allowed)
+    worst = index // (violation.size // len(violation)) if place else None
+    return Condition(name, formula, printable(residual), allowed, worst, place(worst or 0) if place else "")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Samples(Displayed, Mapping[str, np.ndarray]):
+    """A table with one row a sample, read by column: ``samples["lam"]``."""
+
+    _columns: dict[str, np.ndarray]
+    _lines: np.ndarray | None = None
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self._columns[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def _table(self, rows: Any) -> Table:
+        letters = {"lam": "λ", "mu": "μ", "xi": "ξ"}
+        header = ["sample" if self._lines is None else "line", *(letters.get(name, name) for name in self)]
+        cells = [
+            [
+                row if self._lines is None else self._lines[row],
+                *(str(column[row]) if name in ("label", "predicted") else column[row] for name, column in self.items()),
+            ]
+            for row in rows
+        ]
+        return Table(header, cells)
+
+    def _blocks(self) -> Iterator[Block]:
+        count = len(next(iter(self.values())))
+        yield self._table(range(min(count, _SHOWN_SAMPLES)))
+        if count > _SHOWN_SAMPLES:
+            yield f"… and {count - _SHOWN_SAMPLES:,} more. Read a whole column by its name: {', '.join(self)}."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Displayed):
+    """The outcome of a check. It prints as a table.
+
+    Attributes
+    ----------
+    conditions : tuple of Condition
+    primal, dual : float or Fraction or None
+        The primal objective at (w, b), and the dual objective at a feasible λ.
+    gap : float or Fraction or None
+        (primal − dual) / primal.
+    samples : mapping or None
+        Columns with one entry a sample. It prints as a table.
+    exact : bool
+        Whether the check ran in rational arithmetic, with no tolerance.
+    """
+
+    conditions: tuple[Condition, ...]
+    primal: Number = None
+    dual: Number = None
+    gap: Number = None
+    samples: Samples | None = None
+    exact: bool = False
+
+    @property
+    def failed(self) -> list[str]:
+        """The names of the conditions that do not hold."""
+        return [condition.name for condition in self.conditions if not condition.holds]
+
+    @property
+    def ok(self) -> bool:
+        """Whether every condition holds."""
+        return not self.failed
+
+    def _verdict(self) -> str:
+        if self.ok:
+            how = "exactly, which proves optimality" if self.exact else "within tolerance, in floating point"
+            return f"Verified: all {len(self.conditions)} conditions hold {how}."
+        failures = [f"{c.name} ({c.where})" if c.where else c.name for c in self.conditions if not c.holds]
+        return f"Not optimal: {', '.join(failures)} {'fails' if len(failures) == 1 else 'fail'}."
+
+    def _blocks(self) -> Iterator[Block]:
+        yield Table(
+            ["condition", "formula", "residual", "tolerance", "worst at", ""],
+            [
+                [c.name, c._formula, show(c.residual, 2), show(c.tolerance, 2), c.where, "ok" if c.holds else "FAILS"]
+                for c in self.conditions
+            ],
+        )
+        values = [("primal", self.primal, 12), ("dual", self.dual, 12), ("gap", self.gap, 2)]
+        if known := [f"{name} {show(value, digits)}" for name, value, digits in values if value is not None]:
+            yield Table([], [known])
+        yield self._verdict()
