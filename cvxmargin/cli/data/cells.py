@@ -1,0 +1,134 @@
+"""What one cell means: a number, a missing value or text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ..._errors import InputError
+from ..._numbers import Number, quoted, to_float, to_fraction
+
+_MISSING = frozenset(
+    {"", "?", "na", "n/a", "<na>", "nan", "null"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
+)
+_TO_ASCII = str.maketrans("０１２３４５６７８９．＋－／−–\u00a0\u202f\u2009’", "0123456789.+-/--''''")
+_OTHER_MARK = {".": ",", ",": "."}
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+def _grammar(mark: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{_OTHER_MARK[mark]}']\d{{3}})+|\d+)"
+    number = rf"[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    return re.compile(rf"{number}|[+-]?(?:0|[1-9]\d*)/[1-9]\d*", re.ASCII)  # 01/02 is a date, not a fraction
+
+
+_GRAMMARS = {mark: _grammar(mark) for mark in _OTHER_MARK}
+
+
+class UnusableCell(InputError):
+    """A cell that holds no number, so that ``--drop-missing`` may skip its row."""
+
+
+def plain(cell: str, mark: str) -> str | None:
+    """The number in a cell as Python writes it, or None if there is none with this decimal mark."""
+    text = cell if cell.isascii() else cell.translate(_TO_ASCII)
+    if not _GRAMMARS[mark].fullmatch(text):
+        return None
+    return text.replace("'", "").replace(_OTHER_MARK[mark], "").replace(mark, ".")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return plain(cell, ".") is not None or plain(cell, ",") is not None
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def is_text(cell: str) -> bool:
+    return not is_missing(cell) and not is_number(cell)
+
+
+def tidy(text: str) -> str:
+    """One spelling for texts that look the same on the screen."""
+    return unicodedata.normalize("NFC", " ".join(text.replace("\u200b", "").split()))
+
+
+def decimal_mark(cells: Iterable[tuple[int, str]], plain_points: bool) -> str:
+    """The decimal mark of the first (line, cell) that can be read in one way only.
+
+    `plain_points` says that 1.234 needs no such evidence, since the file is not of a kind that has decimal commas.
+    """
+    doubtful = None
+    for line, cell in cells:
+        if cell.isdigit():
+            continue
+        point, comma = plain(cell, "."), plain(cell, ",")
+        if (point is None) != (comma is None):
+            return "." if comma is None else ","
+        if point != comma and doubtful is None and ("," in cell or not plain_points):
+            doubtful = f"line {line}: {quoted(cell)} is {point} with --decimal point and {comma} with --decimal comma"
+    if doubtful:
+        raise InputError(f"{doubtful}, and no other number shows which is meant; give one of these options")
+    return "."
+
+
+@dataclass
+class NumberReader:
+    """Reads the numbers of one file, which all have the same decimal mark."""
+
+    mark: str
+    exact: bool
+    grouped: str | None = None  # the first cell, such as 1,234, whose only mark was taken to separate thousands
+
+    def number(self, cell: str) -> Number:
+        text, rival = plain(cell, self.mark), plain(cell, _OTHER_MARK[self.mark])
+        if text is None and rival is not None:
+            raise InputError(
+                f"{quoted(cell)} is not a number with a decimal {_MARK_NAMES[self.mark]}, as the file is being read; "
+                "use one decimal mark throughout, and check --decimal"
+            )
+        if text is None:
+            raise UnusableCell(_fault(cell))
+        if rival is not None and _OTHER_MARK[self.mark] in cell:
+            self.grouped = self.grouped or cell
+        if self.exact:
+            return to_fraction(text)
+        value = to_float(to_fraction(text) if "/" in text else text)
+        if not math.isfinite(value):
+            raise InputError(f"{quoted(cell)} is too large for floating point; rescale it, or use --exact")
+        return value
+
+    def plain_floats(self, cells: list[str]) -> list[float] | None:
+        """A whole row at the speed of `float`, or None if a cell needs the care of `number`."""
+        joined = "".join(cells)
+        if self.exact or "_" in joined or _OTHER_MARK[self.mark] in joined or not joined.isascii():
+            return None
+        try:
+            values = list(map(float, cells if self.mark == "." else [cell.replace(",", ".") for cell in cells]))
+        except ValueError:
+            return None
+        return values if math.isfinite(sum(values)) else None
+
+    def label(self, cell: str) -> Fraction | str:
+        """A label's value, which is the same for 1, +1 and 1.0."""
+        text = plain(cell, self.mark) or plain(cell, _OTHER_MARK[self.mark])
+        if text is not None:
+            return to_fraction(text)
+        if is_missing(tidy(cell)) or _is_formula(cell):
+            raise UnusableCell(_fault(cell) if _is_formula(cell) else f"the label is missing ({quoted(cell)})")
+        return tidy(cell)
+
+
+def _is_formula(cell: str) -> bool:
+    return cell.startswith("=") and len(cell) > 2
+
+
+def _fault(cell: str) -> str:
+    if _is_formula(cell):
+        return f"the formula {quoted(cell)} has no saved value (a spreadsheet program stores one when it saves)"
+    return f"{quoted(cell)} is not a number" if cell else "the cell is empty"

@@ -1,0 +1,177 @@
+"""Choosing the columns of a table: by the user's options, or to suit a saved model."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from ..._errors import InputError
+from ..._numbers import quoted
+from .cells import is_number, tidy
+from .table import Table
+
+_INDEX_NAMES = ("", "Unnamed: 0")  # what pandas and R put above their row names
+_POSITION = re.compile(r"[0-9]{1,9}")
+_RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
+
+
+@dataclass(frozen=True)
+class ModelColumns:
+    """What a saved model remembers of the file that it was trained on. See `Dataset`."""
+
+    feature_count: int
+    feature_names: Sequence[str] | None
+    label_name: str | None
+    columns: Sequence[int] | None
+    label_column: int | None
+    column_count: int | None
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def split_list(text: str, option: str) -> list[str]:
+    """The items of an option such as ``a,b``. An item that holds a comma is written in double quotes."""
+    items = [item for item in next(csv.reader([tidy(text).replace("，", ",")], skipinitialspace=True), []) if item]
+    if not items:
+        raise InputError(f"{option} is empty; give a list such as {option} 1,2")
+    return [item.strip() for item in items]
+
+
+def _named(name: str, names: Sequence[str], kind: str = "column") -> int | None:
+    """The position of a name. Letter case counts only where it has to."""
+    same = [j for j, other in enumerate(names) if other == name]
+    same = same or [j for j, other in enumerate(names) if other.casefold() == name.casefold()]
+    if len(same) > 1:
+        raise InputError(f"{kind}s {same[0] + 1} and {same[1] + 1} are both named {quoted(name)}; rename one")
+    return same[0] if same else None
+
+
+def find(item: str, names: Sequence[str], option: str, kind: str = "column") -> int:
+    """The position of a column or a sheet, given its name or else its number."""
+    if item.strip() and (position := _named(tidy(item), names, kind)) is not None:
+        return position
+    if _POSITION.fullmatch(item) and 1 <= int(item) <= len(names):
+        return int(item) - 1
+    choices = f", or one of {listed([name for name in names if name])}" if any(names) else " (the file has no header)"
+    raise InputError(f"{option}: there is no {kind} {quoted(item)}; give a number from 1 to {len(names)}{choices}")
+
+
+def expand(items: list[str], names: Sequence[str], last: int) -> list[str]:
+    """Spell out ranges such as 2-5. One that runs past `last` is left for the caller to refuse."""
+    expanded: list[str] = []
+    for item in items:
+        ends = None if item in names else _RANGE.fullmatch(item)
+        sound = ends and int(ends[1]) <= int(ends[2]) <= last
+        expanded += map(str, range(int(ends[1]), int(ends[2]) + 1)) if ends and sound else [item]
+    return expanded
+
+
+def name_of(table: Table, column: int) -> str:
+    return (table.names and table.names[column]) or f"column {column + 1}"
+
+
+def describe(table: Table, column: int) -> str:
+    return f"column {quoted(table.names[column]) if table.names and table.names[column] else column + 1}"
+
+
+def _never(table: Table, columns: Iterable[int], test: Callable[[str], bool]) -> list[int]:
+    """The columns in which no cell passes a test."""
+    columns = list(columns)
+    for row in table:
+        columns = [j for j in columns if j >= len(row.cells) or not test(row.cells[j])]
+        if not columns:
+            break
+    return columns
+
+
+def _content(table: Table) -> list[int]:
+    """The columns other than margins, which have neither a name nor a value, and row names."""
+    unnamed = [j for j in range(table.width) if not (table.names and table.names[j])]
+    left_out = set(_never(table, unnamed, bool))
+    if table.names and table.names[0] in _INDEX_NAMES and table.width > 1:
+        left_out.add(0)
+    return [j for j in range(table.width) if j not in left_out]
+
+
+def choose(table: Table, label: str | None, features: str | None, warnings: list[str]) -> tuple[list[int], int]:
+    """The feature columns and the label column that ``--features`` and ``--label`` ask for."""
+    names, content = table.names or [""] * table.width, _content(table)
+    if not content:
+        raise InputError("there are no rows below the header; check the file and --header")
+    label_column = content[-1] if label is None else find(label, names, "--label")
+    if features is None:
+        columns = [j for j in content if j != label_column]
+        if 0 not in (content[0], label_column) and not _never(table, [0], bool):
+            warnings.append("column 1 has no name, so it was left out as row names; --features can include it")
+    else:
+        items = [features] if tidy(features) in names else split_list(features, "--features")
+        spelled = expand(items, names, table.width)
+        # The numbers of a range are positions, even under a header of numbers.
+        columns = [find(item, names, "--features") if item in items else int(item) - 1 for item in spelled]
+        if -1 in columns:
+            raise InputError("--features: there is no column 0; columns are counted from 1")
+    if not columns:
+        raise InputError("there is only one column; give features and a label on each line, and check --delimiter")
+    if label_column in columns:
+        raise InputError(
+            f"{describe(table, label_column)} is both a feature and the label; check --features and --label"
+        )
+    if (repeated := Counter(columns).most_common(1)[0])[1] > 1:
+        raise InputError(f"--features gives {describe(table, repeated[0])} twice; give it once")
+    _require_numeric(table, columns)
+    return columns, label_column
+
+
+def _require_numeric(table: Table, columns: list[int]) -> None:
+    text = set(_never(table, columns, is_number))
+    if text and (row := next((row for row in table if len(row.cells) == table.width), None)):
+        column = min(text)
+        usable = [name_of(table, j) if table.names else j + 1 for j in columns if j not in text]
+        raise InputError(
+            f"{describe(table, column)} holds no numbers (line {row.line} has {quoted(row.cells[column])}); "
+            f"name it with --label if it is the label, or choose the columns with --features"
+            + (f" from {listed(usable)}" if usable else "")
+        )
+
+
+def match(table: Table, model: ModelColumns, warnings: list[str]) -> tuple[list[int], int | None]:
+    """The columns that hold a model's features, and its label if the file has one."""
+    if table.names and model.feature_names and model.columns is not None:
+        return _match_names(table, model.feature_names, model.columns, model.label_name)
+    content, count = _content(table), model.feature_count
+    trained = list(range(count) if model.columns is None else model.columns)
+    spare = sorted(set(content) - set(trained))
+    simple = sorted(trained) == list(range(count))
+    if len(content) == count:  # the features alone, in the order of the training file
+        position = dict(zip(sorted(trained), content, strict=True))
+        return [position[j] for j in trained], None
+    if table.width == model.column_count and len(content) > count:
+        return trained, model.label_column
+    if len(content) == count + 1 and simple:
+        return [content[j] for j in trained], content[-1]
+    if model.column_count is None and not simple and len(spare) == len(content) - count:
+        warnings.append(f"the features were taken by position, from columns {listed([j + 1 for j in trained])}")
+        return trained, spare[0] if len(spare) == 1 else None
+    raise InputError(
+        f"its {len(content):,} columns cannot be matched by position to the model's {count:,} features; "
+        "give the features alone, or the same columns as in the training file"
+    )
+
+
+def _match_names(
+    table: Table, wanted: Sequence[str], trained: Sequence[int], label_name: str | None
+) -> tuple[list[int], int | None]:
+    names = [name_of(table, j) for j in range(table.width)]
+    columns = [
+        j if j < table.width and names[j] == name else _named(name, names)
+        for name, j in zip(wanted, trained, strict=True)
+    ]
+    found = [j for j in columns if j is not None]
+    if len(set(found)) < len(wanted):
+        absent = [name for name in wanted if name not in names] or list(wanted)
+        raise InputError(f"the model needs the columns {listed(absent)}, but the header has {listed(names)}; add them")
+    label_column = None if label_name is None else _named(label_name, names)
+    return found, None if label_column in found else label_column

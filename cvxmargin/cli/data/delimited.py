@@ -1,0 +1,113 @@
+"""Splitting lines of text into cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from ..._errors import InputError
+from ..._limits import require_at_most
+from . import limits
+from .cells import is_number, is_text
+
+_MARKS = "\t;|,，"  # on a tie the earlier wins, since a comma may also be a decimal mark
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 2_000  # of each line; the start of a wide row shows its delimiter
+_COMMENT = re.compile(r"\s*(#+( |$)|```)")
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    comment: bool = False  # never data, but numpy writes its header as one
+
+
+@dataclass(frozen=True)
+class DelimitedRows:
+    """The rows that are not empty. They are split anew on each pass, since cells take far more memory than lines."""
+
+    lines: list[str]
+    delimiter: str
+
+    def __iter__(self) -> Iterator[Row]:
+        index = 1 if _SEP_LINE.fullmatch(self.lines[0]) else 0
+        while index < len(self.lines):
+            line, length = self.lines[index], 1
+            comment = _COMMENT.match(line)
+            if comment or '"' not in line or self.delimiter == " ":
+                cells = _split(line[comment.end() :] if comment else line, self.delimiter)
+            else:
+                cells, length = self._quoted_record(index)
+            require_at_most(len(cells), limits.COLUMNS, "columns", "put one sample on a line, or use the LIBSVM format")
+            if any(cells):
+                yield Row(index + 1, cells, comment is not None)
+            index += length
+
+    def _quoted_record(self, start: int) -> tuple[list[str], int]:
+        """The cells of a record that may hold quoted line breaks, and the number of its lines."""
+
+        def reader(strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+            rest = (self.lines[index] + "\n" for index in range(start, len(self.lines)))
+            return csv.reader(rest, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+
+        lenient = reader(strict=False)  # allows padding after a closing quote
+        try:
+            cells = next(lenient)
+            spanned = self.lines[start : start + lenient.line_num]
+            if cells[-1].endswith("\n") or len(spanned) > 1:
+                next(reader(strict=True))
+            # Two stray quotes make valid CSV, and would swallow the rows between them.
+            if len(spanned) > 1 and all(line.count(self.delimiter) >= len(cells) - 1 > 0 for line in spanned if line):
+                raise csv.Error
+        except csv.Error:
+            raise InputError(
+                f'line {start + 1}: a quote (") opens a cell and is not closed; close or remove it'
+            ) from None
+        return [cell.strip() for cell in cells], len(spanned)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if '"' not in line or len(line) > csv.field_size_limit():
+        return line.split() if delimiter == " " else list(map(str.strip, line.split(delimiter)))
+    if delimiter == " ":
+        line = " ".join(line.split())
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+class _Fit(NamedTuple):
+    """How a delimiter splits the first lines."""
+
+    numbers: int
+    texts: int  # in the rows that hold a number
+    width: int  # the commonest
+    regular: int  # the rows of that width
+
+
+def _fit(lines: list[str], delimiter: str) -> _Fit:
+    rows = [cells for line in lines if len(cells := _split(line, delimiter)) > 1]
+    data = [cell for cells in rows if any(map(is_number, cells)) for cell in cells]
+    width, regular = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+    return _Fit(sum(map(is_number, data)), sum(map(is_text, data)), width, regular)
+
+
+def find_delimiter(lines: list[str]) -> str:
+    """The delimiter that sets the most numbers free. `csv.Sniffer` is misled by decimal commas and titles."""
+    if declared := _SEP_LINE.fullmatch(lines[0]):
+        return declared[1]
+    content = (line[:_SAMPLE_CHARACTERS] for line in lines if line.strip() and not _COMMENT.match(line))
+    sample = list(islice(content, _SAMPLE_LINES))
+    fits = {mark: _fit(sample, mark) for mark in _MARKS}
+    mark = max(fits, key=lambda mark: (fits[mark].numbers, fits[mark].regular))
+    best, spaces = fits[mark], _fit(sample, " ")
+    if 2 * best.regular < spaces.regular and best.numbers < spaces.numbers:
+        return " "
+    if mark == "," and best == spaces and best.numbers:
+        raise InputError("commas and spaces split the rows equally well; use --delimiter comma or --delimiter space")
+    # Spaces also occur inside cells, so they must do better than the best mark, and not by splitting "class 1".
+    if spaces.numbers == best.numbers > 0:
+        return " " if spaces.regular > best.regular else mark
+    return " " if spaces.numbers > best.numbers and (spaces.texts < best.texts or not best.numbers) else mark

@@ -1,0 +1,87 @@
+"""Telling rows of data from headers, titles and notes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+
+from ..._errors import InputError
+from ..._numbers import quoted
+from .cells import is_missing, is_number, is_text, plain
+from .delimited import Row
+
+
+def extent(cells: list[str]) -> int:
+    """The length of a row without the empty cells at its end."""
+    return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell), 0)
+
+
+def filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _commonest(values: Iterable[int]) -> int:
+    counts = Counter(values)
+    return max(counts, key=lambda value: (counts[value], value))
+
+
+class Shape:
+    """What the rows of data look like, judged from the first rows that hold a number."""
+
+    def __init__(self, sample: list[Row]) -> None:
+        self.data = [row.cells for row in sample if not row.comment and any(map(is_number, row.cells))]
+        if not self.data:
+            raise InputError("no row holds a number; features must be numbers, so check the file and --delimiter")
+        self.width = _commonest(map(extent, self.data))
+        self.length = _commonest(map(len, self.data))
+        self.columns = [[cells[j] for cells in self.data if j < len(cells)] for j in range(self.width)]
+        counts = [(sum(map(is_number, column)), sum(map(is_text, column))) for column in self.columns]
+        self.numeric = [j for j, (numbers, texts) in enumerate(counts) if numbers >= max(texts, 1)]
+        self.words = {j: set(self.columns[j]) for j, (numbers, texts) in enumerate(counts) if texts > numbers}
+
+    def is_sound(self, row: Row) -> bool:
+        """Whether a row is data beyond doubt."""
+        complete = not row.comment and len(row.cells) >= self.width
+        return complete and all(is_number(row.cells[j]) for j in self.numeric)
+
+    def is_prose(self, row: Row) -> bool:
+        """Whether a row holds no number, and is not a sample whose numbers are missing or mistyped."""
+        cells = row.cells
+        if any(map(is_number, cells)):
+            return False
+        if row.comment or len(cells) < self.width:
+            return not all(map(is_missing, cells))
+        if any(is_text(cells[j]) and cells[j] in words for j, words in self.words.items()):
+            return False
+        return any(is_text(cells[j]) for j in self.numeric) or (filled(cells) == 1 and is_text(max(cells)))
+
+    def is_caption(self, row: Row) -> bool:
+        """Whether a row is a comment, or too short for data and led by text where data has a number."""
+        first = next(j for j, cell in enumerate(row.cells) if cell)
+        return row.comment or (extent(row.cells) < self.width and first in self.numeric and is_text(row.cells[first]))
+
+    def header(self, row: Row) -> list[str] | None:
+        """The names that a row gives to the columns, if it has one for each."""
+        cells, last = row.cells, extent(row.cells)
+        if len(cells) >= self.width and last <= max(self.width, self.length):
+            return cells if filled(cells) > 1 or last == self.width else None
+        first = self.columns[0]
+        counted = all(map(str.isdigit, first)) and first == [str(n + 1) for n in range(len(first))]
+        named = 0 in self.words and len(set(first)) == len(first)
+        return ["", *cells] if len(cells) == self.width - 1 > 1 and (counted or named) else None  # as R writes it
+
+    def doubt(self, cells: list[str]) -> str | None:
+        """Why a first row that holds numbers may be a header all the same."""
+        if len(self.data) < 2 or len(cells) < self.width:
+            return None
+        for j in self.numeric:
+            if is_text(cells[j]):
+                return f"column {j + 1} holds {quoted(cells[j])} above numbers"
+        numbers = [float(text) for cell in cells if (text := plain(cell, ".")) and "/" not in text]
+        if cells == [str(j) for j in range(self.width)] and self.width > 2:
+            return "it counts 0, 1, 2, … as pandas names columns"
+        if all(left < right for left, right in pairwise(numbers)):
+            for j in [*self.words, self.width - 1]:
+                below = Counter(self.columns[j][1:])
+                if len(below) > 1 and min(below.values()) > 1 and cells[j] not in below and not is_missing(cells[j]):
+                    return f"its {quoted(cells[j])} occurs nowhere else in column {j + 1}"
+        return None
