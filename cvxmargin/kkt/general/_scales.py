@@ -1,0 +1,135 @@
+"""The sizes against which residuals are judged, taken from the problem's own numbers."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.elementwise.power import Power
+from scipy import sparse
+
+from ._lifted import Lifted, Node
+from ._rules import flat
+
+# A solver's error in one entry follows the largest numbers around it, at this share of the tolerance.
+_SPILL = 1e-3
+# The same for a gradient, which solvers balance less finely.
+_GRADIENT_SPILL = 1e-2
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent:
+    """The objective with each quadratic term replaced by its tangent, so that its gradient is judged directly."""
+
+    slope: np.ndarray
+    terms: np.ndarray  # the same sums, with every term taken as positive
+    curvature: np.ndarray
+    remaining: list[Node]
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Sizes of each entry of z, of each row and of the objective, and how far each variable is moved as a test."""
+
+    entries: np.ndarray
+    rows: np.ndarray
+    objective: float
+    radii: np.ndarray
+
+
+def tangent(lifted: Lifted, z: np.ndarray) -> Tangent:
+    """Differentiate the quadratic atoms that stand in the objective alone and hold no other atom."""
+    slope = lifted.A[[0]].toarray()[0]
+    terms, curvature, remaining = abs(slope), np.zeros_like(z), []
+    used_elsewhere = abs(lifted.A[1:]).sum(axis=0) > 0
+    for node in lifted.nodes:
+        hessian = _hessian(node, slope[node.entries])
+        if hessian is None or used_elsewhere[node.entries].any() or not node.atom.args[0].is_affine():
+            remaining.append(node)
+            continue
+        A, b = lifted.A[node.rows[0]], lifted.b[node.rows[0]]
+        inner = A @ z + b
+        slope[node.entries] = 0
+        slope += A.T @ (hessian @ inner)
+        terms += abs(A).T @ (abs(hessian) @ (abs(inner) + _GRADIENT_SPILL * (abs(A) @ abs(z) + abs(b))))
+        curvature += A.power(2).T @ hessian.diagonal()
+    return Tangent(slope, terms, curvature, remaining)
+
+
+def _hessian(node: Node, weight: np.ndarray) -> sparse.csr_array | None:
+    atom = node.atom
+    if list(node.rows) != [0]:
+        return None
+    if isinstance(atom, Power) and atom.p.value == 2:
+        return sparse.diags_array(2 * weight).tocsr()
+    if isinstance(atom, cp.quad_over_lin) and atom.size == 1:
+        return sparse.eye_array(atom.args[0].size, format="csr") * (2 * weight[0] / flat(atom.args[1].value)[0])
+    if isinstance(atom, cp.QuadForm):
+        matrix = sparse.csr_array(atom.args[1].value)
+        return weight[0] * (matrix + matrix.T)
+    return None
+
+
+def variation(lifted: Lifted, z: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """How much each entry of z changes when the variables move by about `step`."""
+    uneven = step * np.random.default_rng(0).uniform(0.5, 1, lifted.free)  # an even step would leave differences alone
+    changes = [abs(lifted.complete(z[: lifted.free] + sign * uneven) - z) for sign in (1, -1)]
+    return np.nan_to_num(np.fmax(*changes), nan=0, posinf=0)
+
+
+def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, tolerance: float) -> Scales:
+    """A size is the sum of the terms involved. Where they all vanish, the data or else 1 takes their place."""
+    free, A, b = lifted.free, abs(lifted.A), np.nan_to_num(abs(lifted.b), posinf=0)
+    z = np.nan_to_num(z, nan=0, posinf=0, neginf=0)
+    cost = A[[0]].toarray()[0]
+    sizes = _variable_sizes(lifted, z, b, objective)
+    wide = variation(lifted, z, sizes)
+    spilt = variation(lifted, z, _SPILL * tolerance * sizes) / tolerance
+    entries = np.concatenate([sizes, (abs(z) + np.minimum(wide, 1) + spilt)[free:]])
+    rows = A @ entries + b
+    rows[rows == 0] = 1
+    value = cost @ (abs(z) + spilt) + (min(cost @ wide, 1) or 1) + _SPILL * abs(lam) @ rows
+    # A step of one radius changes the gradient's terms by the size of the objective.
+    terms = (objective.terms + A.T @ abs(lam))[:free]
+    reach = np.maximum(sizes, _reach(lifted, rows)[:free])
+    return Scales(entries, rows, value, 1 / (terms / value + _GRADIENT_SPILL / reach))
+
+
+def _variable_sizes(lifted: Lifted, z: np.ndarray, constants: np.ndarray, objective: Tangent) -> np.ndarray:
+    """Each entry's own size, but no less than its variable's unit: 1, or less if the problem's numbers are smaller."""
+    free = lifted.free
+    owner = np.repeat(np.arange(len(lifted.columns)), [variable.size for variable, _ in lifted.columns])
+    owners = sparse.csr_array((np.ones(free), (np.arange(free), owner)), shape=(len(z), len(lifted.columns)))
+    largest = np.array([abs(z[entries]).max(initial=0) for _, entries in lifted.columns])
+    linear = abs(lifted.A[[0]].toarray()[0])
+    units = np.nan_to_num((linear @ owners) / (objective.curvature @ owners), nan=0, posinf=0)
+    known = np.zeros_like(z)
+    while True:  # a variable that meets no constant takes its unit from the variables that it meets
+        variable, implied = _implied(lifted, constants + abs(lifted.A) @ known, owners)
+        found = np.where(units > 0, units, np.inf)
+        np.minimum.at(found, variable, implied)
+        new = np.isfinite(found) & (known @ owners == 0)
+        if not (new & (owners.sum(axis=0) > 0)).any():
+            break
+        units[new] = np.maximum(found, largest)[new]
+        known = owners @ units
+    floor = np.maximum(np.minimum(np.where(units > 0, units, 1), 1), _SPILL * largest)
+    return np.maximum(abs(z[:free]), floor[owner])
+
+
+def _implied(lifted: Lifted, rows: np.ndarray, groups: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """For each block of rows and group of columns that meet: the group, and the size at which it balances `rows`."""
+    block = np.repeat(np.arange(len(lifted.blocks)), [part.stop - part.start for part in lifted.blocks])
+    counted = (rows > 0) & (block > 0)
+    blocks = sparse.csr_array((counted.astype(float), (block, np.arange(len(rows)))))
+    pull = blocks @ sparse.diags_array(rows) @ abs(lifted.A) @ groups
+    weight = blocks @ lifted.A.power(2) @ groups
+    weight.data = 1 / weight.data
+    ratio = sparse.coo_array(pull.multiply(weight))
+    return ratio.col, ratio.data
+
+
+def _reach(lifted: Lifted, rows: np.ndarray) -> np.ndarray:
+    """The largest size that any constraint or atom suggests for each entry."""
+    reach = np.zeros(lifted.A.shape[1])
+    np.maximum.at(reach, *_implied(lifted, rows, sparse.eye_array(len(reach), format="csr")))
+    return reach
