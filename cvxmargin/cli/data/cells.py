@@ -89,8 +89,8 @@ class NumberReader:
         text, rival = plain(cell, self.mark), plain(cell, _OTHER_MARK[self.mark])
         if text is None and rival is not None:
             raise InputError(
-                f"{quoted(cell)} is not a number with a decimal {_MARK_NAMES[self.mark]}, as the file is being read; "
-                "use one decimal mark throughout, and check --decimal"
+                f"{quoted(cell)} is not a number in a file with decimal {_MARK_NAMES[self.mark]}s; "
+                f"retype it, or use --decimal {_MARK_NAMES[_OTHER_MARK[self.mark]]} if the file has those throughout"
             )
         if text is None:
             raise UnusableCell(_fault(cell))

@@ -110,4 +110,6 @@ def find_delimiter(lines: list[str]) -> str:
     # Spaces also occur inside cells, so they must do better than the best mark, and not by splitting "class 1".
     if spaces.numbers == best.numbers > 0:
         return " " if spaces.regular > best.regular else mark
-    return " " if spaces.numbers > best.numbers and (spaces.texts < best.texts or not best.numbers) else mark
+    decimal_commas = mark == "," and (spaces.texts == best.texts or spaces.regular > best.regular)
+    cleaner = spaces.texts < best.texts or decimal_commas or not best.numbers
+    return " " if spaces.numbers > best.numbers and cleaner else mark

@@ -75,6 +75,8 @@ class _Entries:
         if "," in label:
             raise InputError(f"line {line}: {quoted(label)} is a list of labels; give each sample one label")
         indices, cells = _pairs(line, tokens[1:] if tokens and tokens[0].startswith("qid:") else tokens)
+        if "," in "".join(cells):
+            raise InputError(f"line {line} has a comma; the LIBSVM format has decimal points and no thousands marks")
         self.last = max(self.last, max(indices, default=0))
         if not self.zero_line and 0 in indices:
             self.zero_line = line

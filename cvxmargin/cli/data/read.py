@@ -30,7 +30,7 @@ def read_training(
 ) -> Dataset:
     """Read labelled samples from a file, or from standard input for ``-``. The options are as the user typed them."""
     warnings: list[str] = []
-    with _naming(path):
+    with _naming(path, warnings):
         content = _open(path, layout, warnings)
         if isinstance(content, Table):
             columns, label_column = choose(content, label, features, warnings)
@@ -60,7 +60,7 @@ def read_for_prediction(
     """Read the features of a saved model, which is described by the fields of the `Dataset` that it was trained on."""
     model = ModelColumns(feature_count, feature_names, label_name, columns, label_column, column_count)
     warnings: list[str] = []
-    with _naming(path):
+    with _naming(path, warnings):
         content = _open(path, layout, warnings)
         if isinstance(content, Table):
             found, label = match(content, model, warnings)
@@ -95,13 +95,13 @@ def _refuse(kind: str, **options: object) -> None:
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
-    """Put the file's name before any fault."""
+def _naming(path: str, warnings: list[str]) -> Iterator[None]:
+    """Put the file's name before any fault, and after it the choices that may have led to it."""
     name = "standard input" if path == "-" else visible(str(path))
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error.__cause__
+        raise InputError("\nnote: ".join([f"{name}: {error}", *warnings])) from error.__cause__
     except MemoryError:
         raise InputError(f"{name}: there is not enough memory to read it; use a sample of the rows") from None
 

@@ -14,6 +14,7 @@ from .cells import NumberReader, UnusableCell
 from .columns import listed, split_list
 
 _LARGEST_INTEGER = 2**63 - 1
+_FEW_CLASSES = 10  # an exercise may have one sample for each of this many classes
 
 
 class Samples:
@@ -86,6 +87,8 @@ class Samples:
         texts = [cell for cell, (value, _) in used.items() if isinstance(value, str)]
         if 0 < len(texts) < len(used):
             warnings.append(f"line {used[texts[0]][1]}: the label {quoted(texts[0])} is text, but others are numbers")
+        if self.training and len(used) > max(_FEW_CLASSES, len(self.lines) / 2):
+            warnings.append(f"{len(used):,} different labels look like measurements or names; check --label")
         values = _of_one_type({cell: value for cell, (value, _) in used.items()})
         return np.array([values[cell] for cell in self._cells])
 

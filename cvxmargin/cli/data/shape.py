@@ -1,5 +1,6 @@
 """Telling rows of data from headers, titles and notes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
@@ -8,6 +9,9 @@ from ..._errors import InputError
 from ..._numbers import quoted
 from .cells import is_missing, is_number, is_text, plain
 from .delimited import Row
+
+_MANY_ROWS = 20  # among these a class with one sample is a surprise
+_LABEL_NAMES = frozenset({"label", "labels", "class", "target", "category", "species", "type", "标签", "类别"})
 
 
 def extent(cells: list[str]) -> int:
@@ -46,7 +50,7 @@ class Shape:
     def is_prose(self, row: Row) -> bool:
         """Whether a row holds no number, and is not a sample whose numbers are missing or mistyped."""
         cells = row.cells
-        if any(map(is_number, cells)):
+        if any(map(is_number, cells)) or _is_unsplit(row):
             return False
         if row.comment or len(cells) < self.width:
             return not all(map(is_missing, cells))
@@ -57,17 +61,18 @@ class Shape:
     def is_caption(self, row: Row) -> bool:
         """Whether a row is a comment, or too short for data and led by text where data has a number."""
         first = next(j for j, cell in enumerate(row.cells) if cell)
-        return row.comment or (extent(row.cells) < self.width and first in self.numeric and is_text(row.cells[first]))
+        short = extent(row.cells) < self.width and not _is_unsplit(row)
+        return row.comment or (short and first in self.numeric and is_text(row.cells[first]))
 
     def header(self, row: Row) -> list[str] | None:
         """The names that a row gives to the columns, if it has one for each."""
         cells, last = row.cells, extent(row.cells)
         if len(cells) >= self.width and last <= max(self.width, self.length):
             return cells if filled(cells) > 1 or last == self.width else None
-        first = self.columns[0]
-        counted = all(map(str.isdigit, first)) and first == [str(n + 1) for n in range(len(first))]
+        first = self.columns[0]  # R and pandas print row names with nothing above them
+        counted = any(first == [str(start + n) for n in range(len(first))] for start in (0, 1))
         named = 0 in self.words and len(set(first)) == len(first)
-        return ["", *cells] if len(cells) == self.width - 1 > 1 and (counted or named) else None  # as R writes it
+        return ["", *cells] if len(cells) == self.width - 1 > 1 and (counted or named) else None
 
     def doubt(self, cells: list[str]) -> str | None:
         """Why a first row that holds numbers may be a header all the same."""
@@ -76,12 +81,28 @@ class Shape:
         for j in self.numeric:
             if is_text(cells[j]):
                 return f"column {j + 1} holds {quoted(cells[j])} above numbers"
-        numbers = [float(text) for cell in cells if (text := plain(cell, ".")) and "/" not in text]
         if cells == [str(j) for j in range(self.width)] and self.width > 2:
             return "it counts 0, 1, 2, … as pandas names columns"
-        if all(left < right for left, right in pairwise(numbers)):
-            for j in [*self.words, self.width - 1]:
-                below = Counter(self.columns[j][1:])
-                if len(below) > 1 and min(below.values()) > 1 and cells[j] not in below and not is_missing(cells[j]):
-                    return f"its {quoted(cells[j])} occurs nowhere else in column {j + 1}"
+        steps = {right - left for left, right in pairwise(v for v in map(_value, cells) if isinstance(v, float))}
+        regular = len(steps) == 1 and 0 not in steps  # such as years or wavelengths
+        for j in [*self.words, self.width - 1]:
+            below = Counter(map(_value, self.columns[j][1:]))
+            if is_missing(cells[j]) or _value(cells[j]) in below:
+                continue
+            many = len(self.data) >= _MANY_ROWS and 4 * len(below) <= len(self.data)
+            repeated = many or (len(below) > 1 and min(below.values()) > 1)
+            odd = (many or regular) if j in self.words else (regular and self.width > 2)
+            if cells[j].lower() in _LABEL_NAMES or (repeated and odd):
+                return f"its {quoted(cells[j])} occurs nowhere else in column {j + 1}"
         return None
+
+
+def _is_unsplit(row: Row) -> bool:
+    """Whether a row is mostly numbers, typed with another delimiter than the rest."""
+    parts = re.split(r"[\s,;|，]+", " ".join(row.cells).strip())
+    return not row.comment and 2 * sum(map(is_number, parts)) > len(parts)
+
+
+def _value(cell: str) -> float | str:
+    text = plain(cell, ".") or plain(cell, ",")
+    return cell.casefold() if text is None or "/" in text else float(text)

@@ -44,13 +44,14 @@ def text_lines(content: bytes, encoding: str | None, warnings: list[str]) -> lis
     """The lines of a text file, without their ends."""
     remedy = "name the encoding with --encoding, or save the data as UTF-8 CSV"
     if encoding is None:
-        candidates = _ENCODINGS + ["utf_16_le", "utf_16_be"] * (b"\0" in content)
-        match = charset_normalizer.from_bytes(
+        candidates = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"] if b"\0" in content[:2] else _ENCODINGS
+        matches = charset_normalizer.from_bytes(
             content, cp_isolation=candidates, threshold=_ANY_MESS, preemptive_behaviour=False
-        ).best()
-        if match is None:
+        )
+        if not matches:
             raise InputError(f"this is not text in a usual encoding; {remedy}")
-        encoding = match.encoding
+        # Valid UTF-8 is no accident, however well the same bytes score as cp1252.
+        encoding = next((match for match in matches if match.encoding == "utf_8"), matches[0]).encoding
         if not encoding.startswith("utf") and not content.isascii():
             warnings.append(f"the file was read as {encoding}; if names or labels look wrong, use --encoding")
     try:

@@ -16,7 +16,7 @@ _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 200_000  # a wide table shows its shape in fewer rows
 _FEWEST_SAMPLE_ROWS = 10
 _FOOTER_ROWS = 20
-_SUMMARIES = frozenset(
+SUMMARIES = frozenset(
     {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "avg", "median", "std", "count"}
     | {
         "summe",
@@ -134,7 +134,7 @@ def _footer(rows: Iterable[Row], shape: Shape, start: int) -> list[Row]:
     leads = Counter(map(lead, tail))
 
     def is_footer(row: Row) -> bool:
-        if lead(row) in _SUMMARIES:
+        if lead(row) in SUMMARIES:
             return leads[lead(row)] == 1 and sum(lead(other) == lead(row) for other in rows) == 1
         note = filled(row.cells) == 1 < shape.width or len(row.cells) != shape.length
         return note and shape.is_prose(row)

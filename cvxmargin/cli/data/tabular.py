@@ -13,7 +13,7 @@ from .cells import NumberReader, decimal_mark
 from .columns import describe, name_of
 from .dataset import Dataset
 from .samples import Samples
-from .table import Table
+from .table import SUMMARIES, Table
 
 _FEWEST_COUNTED = 5  # a shorter run such as 1, 2, 3 is common in a textbook exercise
 _IDENTIFIER = re.compile(r"(.*[ _.])?id|index|no\.?|nr\.?|row|#|编号|序号|学号", re.IGNORECASE)
@@ -35,6 +35,7 @@ def read_table(table: Table, columns: list[int], label: int | None, samples: Sam
         return describe(table, columns[position])
 
     kept = []  # the samples' positions among all the rows
+    totals = []
     for position, (line, cells, _) in enumerate(table):
         if len(cells) != table.width:
             fault = f"line {line}: the table has {table.width:,} columns, but this row has {len(cells):,}"
@@ -43,6 +44,8 @@ def read_table(table: Table, columns: list[int], label: int | None, samples: Sam
             samples.skip(fault)
         elif samples.add(line, "" if label is None else cells[label], label_place, [cells[j] for j in columns], place):
             kept.append(position)
+            if label != 0 and cells[0].lower() in SUMMARIES:
+                totals.append(line)
             if len(samples.values) > _limits.DENSE_ENTRIES:
                 _limits.require_dense(len(kept), len(columns), "the table")
     labels = samples.labels(warnings)
@@ -51,8 +54,9 @@ def read_table(table: Table, columns: list[int], label: int | None, samples: Sam
         floats = np.vectorize(to_float, otypes=[float])(X) if samples.reader.exact else X
         with np.errstate(all="ignore"):
             warnings += _counters(table, columns, floats, np.array(kept))
-            if _ends_with_sums(floats, labels):
-                warnings.append(f"line {samples.lines[-1]} is the sum of the rows above it; delete it if it is a total")
+            totals += [samples.lines[-1]] * _ends_with_sums(floats, labels)
+        if totals:
+            warnings.append(f"line {totals[0]} looks like a total but was read as a sample; delete any such rows")
     return Dataset(
         X,
         labels,

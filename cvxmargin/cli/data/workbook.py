@@ -10,6 +10,7 @@ from ..._errors import InputError
 from ..._limits import require_at_most
 from ..._numbers import quoted
 from . import limits
+from .cells import is_number, tidy
 from .columns import find, listed
 from .delimited import Row
 from .options import Layout
@@ -51,13 +52,13 @@ def _rows(content: bytes, layout: Layout, warnings: list[str]) -> list[Row]:
 
 def _choose(sheets: list[Any], wanted: str | None, warnings: list[str]) -> Any:
     if wanted is not None:
-        return sheets[find(wanted, [sheet.title for sheet in sheets], "--sheet", "sheet")]
+        return sheets[find(wanted, [tidy(sheet.title) for sheet in sheets], "--sheet", "sheet")]
     visible = (sheet for sheet in sheets if sheet.sheet_state == "visible")
-    filled = [sheet for sheet in visible if any(cell.value is not None for _, row in _cells(sheet) for cell in row)]
-    if len(filled) > 1:
-        others = listed([sheet.title for sheet in filled[1:]])
-        warnings.append(f"the sheet {quoted(filled[0].title)} was read; use --sheet for {others}")
-    return (filled or sheets)[0]
+    numeric = [sheet for sheet in visible if any(is_number(_text(c, ".")) for _, row in _cells(sheet) for c in row)]
+    if len(numeric) > 1:
+        others = listed([sheet.title for sheet in numeric[1:]])
+        warnings.append(f"the sheet {quoted(numeric[0].title)} was read; use --sheet for {others}")
+    return (numeric or sheets)[0]
 
 
 def _cells(sheet: Any) -> Iterator[tuple[int, Any]]:

@@ -1,0 +1,59 @@
+import pytest
+
+from cvxmargin._errors import InputError
+
+NAMED = "x,y,k\n1,2,a\n3,4,b\n"
+
+
+@pytest.mark.parametrize(
+    "text, labels",
+    [
+        ("x,y,k\n5,6,a\n", ["a"]),
+        ("K;note;Y;X\na;hello;6;5\n", ["a"]),
+        ("y,x\n6,5\n", None),
+        ("x,y,k\n5,6,\n", None),
+        ("x,y,k\n5,6,?\n", None),
+        ("5,6\n", None),
+        ("5 6 a\n", ["a"]),
+    ],
+)
+def test_columns_are_matched_by_name_or_else_by_position(read, predict, text, labels):
+    data = predict(text, read(NAMED))
+    assert data.X.tolist() == [[5, 6]] and not data.warnings
+    assert (data.labels if labels is None else data.labels.tolist()) == labels
+
+
+def test_a_missing_label_costs_no_prediction(read, predict):
+    data = predict("x,y,k\n5,6,a\n7,8,\n", read(NAMED), drop_missing=True)
+    assert len(data.X) == 2 and data.labels is None and "line 3 has no label" in data.warnings[0]
+
+
+def test_a_single_feature_needs_no_delimiter(read, predict):
+    assert predict("x\n1.5\n2\n", read(NAMED, features="x")).X.tolist() == [[1.5], [2]]
+
+
+def test_a_file_with_no_header_may_repeat_the_training_layout_or_hold_the_features_alone(read, predict):
+    trained = read("a,9,1,2\nb,7,3,4\n", label="1", features="4,3")
+    whole = predict("a,8,5,6\n", trained)
+    assert whole.labels.tolist() == ["a"]
+    assert whole.X.tolist() == predict("5,6\n", trained).X.tolist() == [[6, 5]]
+
+
+@pytest.mark.parametrize(
+    "training, features, text, message",
+    [
+        (NAMED, None, "x,z\n1,2\n", 'needs the columns "y"'),
+        (NAMED, None, "5,6,7,8\n", "4 columns cannot be matched"),
+        (NAMED, None, "5\n", "cannot be matched"),
+        ("9,1,2,0\n7,3,4,1\n", "2,3", "5,6,1\n", "cannot be matched"),
+    ],
+)
+def test_columns_that_do_not_suit_the_model_are_refused(read, predict, training, features, text, message):
+    trained = read(training, features=features)
+    with pytest.raises(InputError, match=message):
+        predict(text, trained)
+
+
+def test_positions_draw_a_warning_when_the_training_width_is_unknown(read, predict):
+    data = predict("a,5,6\n", read("a,1,2\nb,3,4\n", label="1"), label_column=None, column_count=None)
+    assert data.X.tolist() == [[5, 6]] and "by position" in data.warnings[0]
