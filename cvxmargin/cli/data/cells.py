@@ -21,7 +21,8 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 
 def _grammar(mark: str) -> re.Pattern[str]:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{_OTHER_MARK[mark]}']\d{{3}})+|\d+)"
-    number = rf"[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    part = r"\.\d*" if mark == "." else r",\d+"  # numpy prints "2.", but "2," is the start of a list
+    number = rf"[+-]?(?:{whole}(?:{part})?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     return re.compile(rf"{number}|[+-]?(?:0|[1-9]\d*)/[1-9]\d*", re.ASCII)  # 01/02 is a date, not a fraction
 
 
@@ -65,8 +66,6 @@ def decimal_mark(cells: Iterable[tuple[int, str]], plain_points: bool) -> str:
     """
     doubtful = None
     for line, cell in cells:
-        if cell.isdigit():
-            continue
         point, comma = plain(cell, "."), plain(cell, ",")
         if (point is None) != (comma is None):
             return "." if comma is None else ","
@@ -107,6 +106,8 @@ class NumberReader:
         """A whole row at the speed of `float`, or None if a cell needs the care of `number`."""
         joined = "".join(cells)
         if self.exact or "_" in joined or _OTHER_MARK[self.mark] in joined or not joined.isascii():
+            return None
+        if self.mark == "," and any(cell.endswith(",") for cell in cells):
             return None
         try:
             values = list(map(float, cells if self.mark == "." else [cell.replace(",", ".") for cell in cells]))

@@ -81,17 +81,20 @@ def _split(line: str, delimiter: str) -> list[str]:
 class _Fit(NamedTuple):
     """How a delimiter splits the first lines."""
 
-    numbers: int
-    texts: int  # in the rows that hold a number
+    numbers: int  # these two count the cells of the regular rows that hold a number
+    texts: int
     width: int  # the commonest
     regular: int  # the rows of that width
 
 
 def _fit(lines: list[str], delimiter: str) -> _Fit:
     rows = [cells for line in lines if len(cells := _split(line, delimiter)) > 1]
-    data = [cell for cells in rows if any(map(is_number, cells)) for cell in cells]
-    width, regular = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
-    return _Fit(sum(map(is_number, data)), sum(map(is_text, data)), width, regular)
+    data = [cells for cells in rows if any(map(is_number, cells))]
+    widths = Counter(map(len, data or rows))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    body = [cell for cells in data if len(cells) == width for cell in cells]
+    regular = sum(len(cells) == width for cells in rows)
+    return _Fit(sum(map(is_number, body)), sum(map(is_text, body)), width, regular)
 
 
 def find_delimiter(lines: list[str]) -> str:
@@ -103,13 +106,18 @@ def find_delimiter(lines: list[str]) -> str:
     fits = {mark: _fit(sample, mark) for mark in _MARKS}
     mark = max(fits, key=lambda mark: (fits[mark].numbers, fits[mark].regular))
     best, spaces = fits[mark], _fit(sample, " ")
-    if 2 * best.regular < spaces.regular and best.numbers < spaces.numbers:
-        return " "
+    listed = mark == "," and 2 * sum(", " in line for line in sample) > len(sample)  # no decimal comma has a space
+    if listed and best.numbers:
+        return mark
     if mark == "," and best == spaces and best.numbers:
         raise InputError("commas and spaces split the rows equally well; use --delimiter comma or --delimiter space")
-    # Spaces also occur inside cells, so they must do better than the best mark, and not by splitting "class 1".
-    if spaces.numbers == best.numbers > 0:
-        return " " if spaces.regular > best.regular else mark
-    decimal_commas = mark == "," and (spaces.texts == best.texts or spaces.regular > best.regular)
-    cleaner = spaces.texts < best.texts or decimal_commas or not best.numbers
-    return " " if spaces.numbers > best.numbers and cleaner else mark
+    return " " if _spaces_win(spaces, best, mark) else mark
+
+
+def _spaces_win(spaces: _Fit, best: _Fit, mark: str) -> bool:
+    """Spaces also occur inside cells, so they must do better than the best mark, and not by splitting "class 1"."""
+    if spaces.numbers <= best.numbers:
+        return spaces.numbers == best.numbers > 0 and spaces.regular > best.regular
+    if mark == ",":  # which then is a decimal mark
+        return spaces.texts * best.numbers <= best.texts * spaces.numbers or spaces.regular > best.regular
+    return not best.numbers or spaces.texts < best.texts or spaces.regular > 2 * best.regular

@@ -1,5 +1,6 @@
 """Collecting samples row by row, in the same way for tables and LIBSVM files."""
 
+import unicodedata
 from array import array
 from collections.abc import Callable, Iterator, MutableSequence
 from fractions import Fraction
@@ -108,7 +109,8 @@ def require_exact_size(entries: int) -> None:
 
 
 def _folded(label: Any) -> Any:
-    return label.casefold() if isinstance(label, str) else label
+    """What is left of a label without the differences that are more likely slips than classes."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") if isinstance(label, str) else label
 
 
 def _require_distinct(used: dict[str, tuple[Any, int]]) -> None:
@@ -120,7 +122,7 @@ def _require_distinct(used: dict[str, tuple[Any, int]]) -> None:
         if other != value:
             raise InputError(
                 f"the labels {quoted(other)} (line {other_line}) and {quoted(value)} (line {line}) differ only in "
-                "letter case; spell them alike, or rename one if they are two classes"
+                "letter case, width or a final period; spell them alike, or rename one if they are two classes"
             )
 
 

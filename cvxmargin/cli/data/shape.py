@@ -52,11 +52,17 @@ class Shape:
         cells = row.cells
         if any(map(is_number, cells)) or _is_unsplit(row):
             return False
-        if row.comment or len(cells) < self.width:
-            return not all(map(is_missing, cells))
+        if row.comment:
+            return True
+        if len(cells) < self.width:
+            return any(map(is_text, cells)) and not any(cells[-1] in words for words in self.words.values())
         if any(is_text(cells[j]) and cells[j] in words for j, words in self.words.items()):
             return False
-        return any(is_text(cells[j]) for j in self.numeric) or (filled(cells) == 1 and is_text(max(cells)))
+        return self.has_units(row) or (filled(cells) == 1 and is_text(max(cells)))
+
+    def has_units(self, row: Row) -> bool:
+        """Whether a row has text where data has a number."""
+        return any(is_text(row.cells[j]) for j in self.numeric if j < len(row.cells))
 
     def is_caption(self, row: Row) -> bool:
         """Whether a row is a comment, or too short for data and led by text where data has a number."""

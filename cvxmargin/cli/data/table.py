@@ -104,8 +104,13 @@ def _head(
         key=lambda row: (not row.comment, len(set(row.cells) - {""}), row.line + 1 in lines),
         default=None,
     )
-    after = chosen.line if chosen else 0
-    above = list(takewhile(lambda row: row.line <= after or shape.is_prose(row) or shape.is_caption(row), top))
+
+    def is_above(row: Row) -> bool:
+        if chosen:  # between the header and the data come only units, not a sample with nothing but its label
+            return row.line <= chosen.line or row.comment or (shape.is_prose(row) and shape.has_units(row))
+        return shape.is_prose(row) or shape.is_caption(row)
+
+    above = list(takewhile(is_above, top))
     first = sample[min(len(above), len(sample) - 1)]
     titles = [row for row in above if not row.comment]
     if chosen:

@@ -16,13 +16,15 @@ from .samples import Samples
 from .table import SUMMARIES, Table
 
 _FEWEST_COUNTED = 5  # a shorter run such as 1, 2, 3 is common in a textbook exercise
+_MARK = re.compile("[.,．]")
 _IDENTIFIER = re.compile(r"(.*[ _.])?id|index|no\.?|nr\.?|row|#|编号|序号|学号", re.IGNORECASE)
 
 
 def number_reader(table: Table, columns: list[int], decimal: str | None, exact: bool) -> NumberReader:
     """A reader for the decimal mark that the user gave or that the features show."""
     if decimal is None and table.delimiter is not None:
-        cells = ((row.line, row.cells[j]) for row in table if len(row.cells) == table.width for j in columns)
+        rows = (row for row in table if len(row.cells) == table.width and _MARK.search("".join(row.cells)))
+        cells = ((row.line, row.cells[j]) for row in rows for j in columns if _MARK.search(row.cells[j]))
         decimal = decimal_mark(cells, plain_points=table.delimiter != ";")
     return NumberReader(decimal or ".", exact)
 

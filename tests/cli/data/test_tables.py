@@ -111,6 +111,8 @@ def test_exact_mode_reads_digits_that_a_float_loses(read):
         (CLEAN + "1e999,1,a\n", {}, "line 6.*too large"),
         (CLEAN + "1;2;a\n", {}, "line 6: the table has 3 columns"),
         ("1 2 a\n" + BODY, {}, "line 1: the table has 3 columns"),
+        ("x,k\n,c\n1,a\n2,b\n", {}, 'line 2, column "x": the cell is empty'),
+        ("1 a\n2 b\n a\n", {}, "line 3: the table has 2 columns"),
         (CLEAN + "1,a\n", {}, "line 6: the table has 3 columns, but this row has 2"),
         (CLEAN + "1,234,5,a\n", {"drop_missing": True}, "line 6: the table has 3 columns, but this row has 4"),
         ("x,y,k\n1,5,2,5,a\n3,5,4,5,b\n", {}, "line 1 has 3 cells but the rows below have 5"),
@@ -120,6 +122,7 @@ def test_exact_mode_reads_digits_that_a_float_loses(read):
         ("name,x,k\nAnn,1,a\nBo,2,b\n", {}, 'column "name" holds no numbers.*--features from "x"'),
         ("1,yes\n2,no\n3,Yes\n", {}, r'"yes" \(line 1\) and "Yes" \(line 3\) differ only in letter case'),
         ("1,yes\n2,no\n3,Yes\n", {"classes": "yes,no"}, "letter case"),
+        ("1,yes\n2,no\n3,ｙｅｓ.\n", {}, "width or a final period"),
         (CLEAN, {"classes": "a,c"}, 'label "c"; choose from "a", "b"'),
         (CLEAN, {"label": "z"}, 'no column "z".*"x", "y", "kind"'),
         (CLEAN, {"features": "0-1"}, "no column 0"),
@@ -169,6 +172,16 @@ def test_an_ambiguous_file_is_refused_until_an_option_settles_it(read, text, opt
 def test_a_small_exercise_is_read_whole_without_remark(read, text):
     data = read(text)
     assert len(data.X) == text.count("\n") and not data.warnings
+
+
+@pytest.mark.parametrize("labels", [(1, -1), ("class 1", "class 2")])
+def test_whole_numbers_typed_with_a_space_after_each_comma_are_split_at_the_commas(read, labels):
+    data = read("3, 3, {}\n1, 4, {}\n".format(*labels))
+    assert data.X.tolist() == [[3, 3], [1, 4]] and tuple(data.labels) == labels
+
+
+def test_decimal_commas_between_spaces_are_not_taken_for_delimiters(read):
+    assert read("5 79,48 50,01 a\n92,27 4 54,23 b\n").X.tolist() == [[5, 79.48, 50.01], [92.27, 4, 54.23]]
 
 
 def test_other_numbers_show_what_a_thousands_mark_is(read):
