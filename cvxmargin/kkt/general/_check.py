@@ -68,7 +68,12 @@ def check_cvxpy(problem: cp.Problem, *, tolerance: float = _TOLERANCE) -> Report
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         _refuse_what_cannot_be_judged(problem)
-        return _check(problem, float(tolerance))
+        try:
+            return _check(problem, float(tolerance))
+        except InputError:
+            raise
+        except (ValueError, NotImplementedError, cp.DCPError, cp.SolverError) as error:
+            raise InputError(f"cvxpy cannot compile the problem ({quoted(error, 200)}); rewrite that part") from error
 
 
 def _refuse_what_cannot_be_judged(problem: cp.Problem) -> None:
@@ -107,7 +112,7 @@ def _check(problem: cp.Problem, tolerance: float) -> Report:
     variables = [variable for variable in problem.variables() if variable.size]
     declared = [rule for variable in variables for rule in _rules.attributes(variable)]
     sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
-    lifted = _lift(sign * problem.objective.expr, [*stated, *declared], variables)
+    lifted = Lifted(sign * problem.objective.expr, [*stated, *declared], variables)
     z = lifted.complete(np.concatenate([_value(variable) for variable in variables]))
     values = lifted.A @ z + lifted.b
     lam, convex_lam = np.zeros((2, len(values)))
@@ -122,8 +127,7 @@ def _check(problem: cp.Problem, tolerance: float) -> Report:
     products = np.where(lam == 0, 0, lam * values)
 
     conditions = list(_constraint_conditions(lifted, list(stated), values, lam, products, sizes, tolerance))
-    domains = [rule for node in lifted.nodes for rule in node.domain]
-    for kind, rule in [*(("attribute", rule) for rule in declared), *(("domain", rule) for rule in domains)]:
+    for kind, rule in [*(("attribute", rule) for rule in declared), *(("domain", rule) for rule in lifted.domains)]:
         rows = lifted.rows[rule]
         conditions.append(
             _membership(kind, rule, rule.text, rule.cone.primal, values[rows], tolerance * sizes.rows[rows])
@@ -142,15 +146,6 @@ def _check(problem: cp.Problem, tolerance: float) -> Report:
         return report  # L(x, λ) is then no value of the dual function
     gap = products.sum()
     return replace(report, dual=float(sign * (values[0] - gap)), gap=float(gap / max(abs(values[0]), sizes.objective)))
-
-
-def _lift(objective: cp.Expression, rules: list[Rule], variables: list[cp.Variable]) -> Lifted:
-    try:
-        return Lifted(objective, rules, variables)
-    except InputError:
-        raise
-    except (ValueError, NotImplementedError) as error:
-        raise InputError(f"cvxpy cannot compile the problem ({quoted(error, 200)}); mend that first") from error
 
 
 def _constraint_conditions(

@@ -17,8 +17,11 @@ _SETTINGS = (_ACCURATE, _ACCURATE | {"max_step_fraction": 0.8}, _ACCURATE | {"eq
 _ROUNDING = 1e-12  # an interior point may lie this far outside its cone, relative to its largest entry
 
 
-def proposals(problem: cp.Problem, variable: cp.Variable) -> Iterator[tuple[np.ndarray, float]]:
-    """Values of `variable`, each with a lower bound on an objective that is linear and has no constant."""
+def proposals(problem: cp.Problem, variable: cp.Variable, radii: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """Values of `variable`, each with a lower bound on an objective that is linear and has no constant.
+
+    The problem must hold the variable's first entries to Σ |uⱼ| / radiiⱼ ≤ 1.
+    """
     data, chain, _ = problem.get_problem_data(cp.CLARABEL)
     start = data["param_prob"].var_id_to_col[variable.id]
     for settings in _SETTINGS:
@@ -27,8 +30,10 @@ def proposals(problem: cp.Problem, variable: cp.Variable) -> Iterator[tuple[np.n
         except cp.SolverError:
             continue
         u, y = np.array(answer.x), np.array(answer.z)
-        # The variables were scaled to be of size 1, so that is the least at which the imbalance is charged.
-        bound = -data["b"] @ y - abs(data["c"] + data["A"].T @ y) @ np.maximum(abs(u), 1)
+        imbalance = abs(data["c"] + data["A"].T @ y)
+        # The other entries were scaled to be of size 1, so that is the least at which they are charged.
+        charge = (imbalance[start : start + len(radii)] * radii).max() + imbalance @ np.maximum(abs(u), 1)
+        bound = -data["b"] @ y - charge
         yield u[start : start + variable.size], float(bound) if in_dual_cone(y, data["dims"]) else -np.inf
 
 

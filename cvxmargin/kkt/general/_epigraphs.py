@@ -4,6 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.wraps import nonneg_wrap, symmetric_wrap
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.elementwise.power import Power
 
@@ -47,7 +48,16 @@ def rescaled(node: Node, values: list[Any], steps: dict[int, cp.Expression], spa
         return cp.entr(shrunk[0]) - cp.multiply(np.log(size), shrunk[0]), size
     if isinstance(atom, cp.log_det):
         return cp.log_det(shrunk[0]) + atom.args[0].shape[0] * np.log(size), 1.0
-    return atom.copy(moved), 1.0
+    return atom.copy([_like(old, new) for old, new in zip(atom.args, moved, strict=True)]), 1.0
+
+
+def _like(original: cp.Expression, moved: cp.Expression) -> cp.Expression:
+    """Keep the sign and the symmetry that cvxpy knew of, since some atoms insist on them."""
+    if original.is_constant():
+        return original
+    if original.ndim == 2 and original.is_symmetric():
+        return symmetric_wrap(moved)
+    return nonneg_wrap(moved) if original.is_nonneg() else moved
 
 
 def _positive(size: Any) -> Any:

@@ -59,8 +59,9 @@ class Lifted:
         self._expressions: list[cp.Expression] = []
         self._add([objective])
         self.nodes = [self._node(atom, entries[key]) for key, atom in atoms.items()]
-        self.rows = {rule: self._add(rule.parts) for rule in rules}
-        self.rows |= {rule: self._add(rule.parts) for node in self.nodes for rule in node.domain}
+        self.first_rule_row = self.blocks[-1].stop
+        self.domains = [rule for node in self.nodes for rule in node.domain]
+        self.rows = {rule: self._add(rule.parts) for rule in [*rules, *self.domains]}
         z = cp.Variable(sum(leaf.size for leaf in leaves))
         copies = {id(leaf): cp.reshape(z[entries[id(leaf)]], leaf.shape, order="F") for leaf in leaves if leaf.size}
         self.A, self.b = _coefficients([_substitute(expression, copies) for expression in self._expressions], z)

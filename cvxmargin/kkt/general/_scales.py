@@ -14,6 +14,12 @@ from ._rules import flat
 _SPILL = 1e-3
 # The same for a gradient, which solvers balance less finely.
 _GRADIENT_SPILL = 1e-2
+# Solvers stop at an absolute error of 1e-8, so a size in this range is rounded up, at most a hundredfold.
+# Below the range a default solve has no right digits to forgive.
+_FORGIVEN = (1e-6, 0.03)
+_MOST_FORGIVEN = 100
+# With a constant objective every multiplier is a solver's noise, and nothing gives it a size.
+_NO_OBJECTIVE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,36 +90,74 @@ def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, t
     sizes = _variable_sizes(lifted, z, b, objective)
     wide = variation(lifted, z, sizes)
     spilt = variation(lifted, z, _SPILL * tolerance * sizes) / tolerance
-    entries = np.concatenate([sizes, (abs(z) + np.minimum(wide, 1) + spilt)[free:]])
+    entries = np.concatenate([_forgiving(sizes), (abs(z) + np.minimum(wide, 1) + spilt)[free:]])
     rows = A @ entries + b
     rows[rows == 0] = 1
-    value = cost @ (abs(z) + spilt) + (min(cost @ wide, 1) or 1) + _SPILL * abs(lam) @ rows
+    value = cost @ (abs(z) + spilt) + (min(cost @ wide, 1) or _NO_OBJECTIVE)
+    value += min(_SPILL * abs(lam) @ rows, _MOST_FORGIVEN * value)  # capped, or huge multipliers could hide anything
     # A step of one radius changes the gradient's terms by the size of the objective.
-    terms = (objective.terms + A.T @ abs(lam))[:free]
+    terms = np.nan_to_num(objective.terms + A.T @ abs(lam), posinf=0)[:free]
     reach = np.maximum(sizes, _reach(lifted, rows)[:free])
-    return Scales(entries, rows, value, 1 / (terms / value + _GRADIENT_SPILL / reach))
+    lenient = float(_forgiving(value))
+    return Scales(entries, rows, lenient, lenient / (terms + _GRADIENT_SPILL * value / reach))
+
+
+def _forgiving(size: np.ndarray) -> np.ndarray:
+    low, high = _FORGIVEN
+    return np.where((low < size) & (size < high), np.minimum(_MOST_FORGIVEN * size, high), size)
 
 
 def _variable_sizes(lifted: Lifted, z: np.ndarray, constants: np.ndarray, objective: Tangent) -> np.ndarray:
-    """Each entry's own size, but no less than its variable's unit: 1, or less if the problem's numbers are smaller."""
+    """Each entry's own size, raised to that of the numbers it is added to, since it shares their error."""
     free = lifted.free
     owner = np.repeat(np.arange(len(lifted.columns)), [variable.size for variable, _ in lifted.columns])
     owners = sparse.csr_array((np.ones(free), (np.arange(free), owner)), shape=(len(z), len(lifted.columns)))
-    largest = np.array([abs(z[entries]).max(initial=0) for _, entries in lifted.columns])
+    largest = np.array([abs(z[entries]).max() for _, entries in lifted.columns])
+    units = _units(lifted, constants, objective, owners, largest)[owner]
+    terms = abs(lifted.A) @ abs(z) + constants
+    in_atoms = np.arange(len(terms)) < lifted.first_rule_row
+    return np.maximum.reduce(
+        [
+            abs(z[:free]),
+            np.minimum(units, 1),
+            _SPILL * largest[owner],
+            # Both are capped, because a loose bound such as x ≤ 1e9 says nothing about x.
+            np.minimum(_reach(lifted, terms)[:free], largest[owner]),
+            np.minimum(_reach(lifted, terms * in_atoms)[:free], units),
+        ]
+    )
+
+
+def _units(
+    lifted: Lifted, constants: np.ndarray, objective: Tangent, owners: sparse.csr_array, largest: np.ndarray
+) -> np.ndarray:
+    """The least size that the problem's constants imply for each variable, or 1 if they imply none."""
     linear = abs(lifted.A[[0]].toarray()[0])
     units = np.nan_to_num((linear @ owners) / (objective.curvature @ owners), nan=0, posinf=0)
-    known = np.zeros_like(z)
+    constants, known = _passed_inwards(lifted, constants), np.zeros_like(units)
     while True:  # a variable that meets no constant takes its unit from the variables that it meets
-        variable, implied = _implied(lifted, constants + abs(lifted.A) @ known, owners)
         found = np.where(units > 0, units, np.inf)
-        np.minimum.at(found, variable, implied)
-        new = np.isfinite(found) & (known @ owners == 0)
-        if not (new & (owners.sum(axis=0) > 0)).any():
-            break
-        units[new] = np.maximum(found, largest)[new]
-        known = owners @ units
-    floor = np.maximum(np.minimum(np.where(units > 0, units, 1), 1), _SPILL * largest)
-    return np.maximum(abs(z[:free]), floor[owner])
+        np.minimum.at(found, *_implied(lifted, constants + abs(lifted.A) @ (owners @ known), owners))
+        new = np.isfinite(found) & (found > 0) & (known == 0)
+        if not new.any():
+            return np.where(known > 0, known, 1)
+        known[new] = np.maximum(found, largest)[new]
+
+
+def _passed_inwards(lifted: Lifted, constants: np.ndarray) -> np.ndarray:
+    """Give an atom's arguments the size that the constants beside the atom imply, as r does for x in ‖x‖ ≤ r."""
+    constants = constants.copy()
+    columns = abs(lifted.A).tocsc()
+    for node in reversed(lifted.nodes):
+        beside = columns[:, node.entries].sum(axis=1) * (constants > 0)
+        beside[0] = 0  # a constant in the objective changes nothing
+        if beside.any():
+            size = (beside @ constants) / (beside @ beside)
+            squared = isinstance(node.atom, cp.quad_over_lin | cp.QuadForm | cp.huber | Power)
+            for rows in node.rows.values():
+                if not constants[rows].any():
+                    constants[rows] = np.sqrt(size) if squared else size
+    return constants
 
 
 def _implied(lifted: Lifted, rows: np.ndarray, groups: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

@@ -20,6 +20,7 @@ from ._scales import Scales, variation
 # The solver's variables are scaled down until a step of 1 moves the atoms by about the size of the objective.
 _SHRINKS = 10.0 ** -np.arange(10)
 _ABOUT = 100
+_STRAY = 1e-9  # how far a step may leave an attribute or a domain, relative to its size: the solver's accuracy
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,28 @@ def fall(
         return Fall(falls.max(), int(falls.argmax()))
     units = _units(lifted, z, slope, scales)
     problem, step = _descent_problem(lifted, z, slope / scales.objective, nodes, kept, units, scales.radii)
-    for proposed, bound in proposals(problem, step):
+    for proposed, bound in proposals(problem, step, scales.radii / units):
         move = proposed[:free] * units
         entry = int(np.argmax(abs(move) / scales.radii))
         if -bound * scales.objective <= allowed:
             return Fall(max(-bound * scales.objective, 0), entry)
         move /= max(1, np.sum(abs(move) / scales.radii))
         moved = lifted.complete(z[:free] + move)
-        if (found := slope @ (z - moved)) > allowed:
+        if (found := slope @ (z - moved)) > allowed and _stays_inside(lifted, z, moved, kept, scales):
             return Fall(found, entry)
     return Fall(np.nan, 0)
+
+
+def _stays_inside(lifted: Lifted, z: np.ndarray, moved: np.ndarray, kept: list[Rule], scales: Scales) -> bool:
+    """Whether a step leaves the attributes and the domains no more violated than they were."""
+    before, after = lifted.A @ z + lifted.b, lifted.A @ moved + lifted.b
+    allowed = _STRAY * (scales.rows + abs(lifted.A) @ abs(moved - z))
+
+    def excess(rule: Rule, values: np.ndarray) -> float:
+        rows = lifted.rows[rule].start + rule.layout
+        return max(rule.cone.primal(values[rows], allowed[rows]).max(), 0)
+
+    return all(excess(rule, after) <= excess(rule, before) + 1 for rule in [*kept, *lifted.domains])
 
 
 def _units(lifted: Lifted, z: np.ndarray, slope: np.ndarray, scales: Scales) -> np.ndarray:

@@ -1,0 +1,204 @@
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from cvxmargin._errors import InputError
+from cvxmargin.verify.duals import _instances, _optimum, check_dual
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+LINE = [([[0], [1], [2], [5]], [-1, 1, -1, 1], C) for C in (0.1, 1, 10)]
+
+
+def primal(X, y, C):
+    w, b = cp.Variable(X.shape[1]), cp.Variable()
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))))
+
+
+def hard_primal(X, y, C):
+    w, b = cp.Variable(X.shape[1]), cp.Variable()
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [cp.multiply(y, X @ w + b) >= 1])
+
+
+def dual(X, y, C, half=0.5, cap=lambda C: C, balance=0, sense=cp.Maximize, change=lambda value: value, square=None):
+    lam = cp.Variable(len(y))
+    G = y[:, None] * X
+    value = cp.sum(lam) - half * (square(lam, G) if square else cp.sum_squares(G.T @ lam))
+    constraints = [lam >= 0] + ([lam <= cap(C)] if cap else []) + ([] if balance is None else [y @ lam == balance])
+    return cp.Problem(sense(change(value)), constraints)
+
+
+def negated(builder):
+    def build(X, y, C):
+        problem = builder(X, y, C)
+        return cp.Problem(-problem.objective, problem.constraints)
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        (primal, dual, "agrees"),
+        (dual, primal, "agrees"),
+        (primal, negated(dual), "agrees up to sign"),
+        (negated(primal), dual, "agrees up to sign"),
+        (hard_primal, partial(dual, cap=None), "agrees"),
+        (primal, partial(dual, square=lambda lam, G: cp.quad_form(lam, 1e8 * G @ G.T) / 1e8), "agrees"),
+    ],
+)
+def test_right_duals_agree(first, second, verdict):
+    result = check_dual(first, second)
+    assert result.ok and result.verdict == verdict and result.counterexample is None
+    assert "evidence, not proof" in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        (primal, partial(dual, half=1), "not tight"),
+        (primal, partial(dual, half=0.501), "not tight"),
+        (primal, negated(partial(dual, half=1)), "not tight"),
+        (negated(primal), negated(partial(dual, half=1)), "not tight"),
+        (hard_primal, dual, "not tight"),
+        (primal, partial(dual, cap=lambda C: C**2), "breaks weak duality"),
+        (primal, partial(dual, balance=None), "breaks weak duality"),
+        (primal, partial(dual, cap=None), "unbounded"),
+        (primal, partial(dual, cap=lambda C: -C), "infeasible"),
+    ],
+)
+def test_wrong_duals_get_a_small_true_counterexample(first, second, verdict):
+    result = check_dual(first, second)
+    found = result.counterexample
+    assert not result.ok and result.verdict == verdict
+    assert len(found.y) <= 4 and set(found.y) == {-1, 1} and set(found.X.flat) <= set(range(-3, 4))
+    assert first(found.X, found.y, found.C).solve("CLARABEL") == pytest.approx(found.primal, abs=1e-6)
+    assert second(found.X, found.y, found.C).solve("CLARABEL") == pytest.approx(found.dual, abs=1e-6)
+    assert abs(abs(found.primal) - abs(found.dual)) > 1e-4
+    assert "Counterexample" in str(result) and "<table>" in result._repr_html_()
+
+
+@pytest.mark.parametrize(("change", "hint"), [(lambda v: v / 2, "0.5 times"), (lambda v: v - 1, "by -1")])
+def test_a_wrong_factor_or_constant_is_named(change, hint):
+    assert hint in str(check_dual(primal, partial(dual, change=change), instances=LINE))
+
+
+def on_a_sphere(X, y, C):
+    lam = cp.Variable(len(y))
+    return cp.Problem(cp.Maximize(cp.sum(lam)), [cp.sum_squares(lam) == C])
+
+
+@pytest.mark.parametrize("wrong", [partial(dual, half=-0.5), partial(dual, sense=cp.Minimize), on_a_sphere])
+def test_a_dual_that_is_not_convex_is_named(wrong):
+    result = check_dual(primal, wrong, instances=LINE)
+    assert result.verdict == "not convex" and len(result.counterexample.y) == 2
+
+
+def test_a_right_dual_that_cvxpy_cannot_read_is_not_called_wrong():
+    product = partial(dual, square=lambda lam, G: cp.sum(cp.multiply(G.T @ lam, G.T @ lam)))
+    result = check_dual(primal, product, instances=LINE)
+    assert result.verdict == "inconclusive" and result.counterexample is None and "sum_squares" in str(result)
+
+
+def softmax_primal(X, y, C):
+    Y = np.eye(y.max() + 1)[y]
+    W = cp.Variable((X.shape[1], Y.shape[1]))
+    loss = cp.sum(cp.log_sum_exp(X @ W, axis=1)) - cp.sum(cp.multiply(Y, X @ W))
+    return cp.Problem(cp.Minimize(cp.sum_squares(W) / 2 + C * loss))
+
+
+def softmax_dual(X, y, C, half=0.5):
+    Y = np.eye(y.max() + 1)[y]
+    P = cp.Variable(Y.shape)
+    value = C * cp.sum(cp.entr(P)) - half * cp.sum_squares(C * X.T @ (Y - P))
+    return cp.Problem(cp.Maximize(value), [cp.sum(P, axis=1) == 1])
+
+
+@pytest.mark.filterwarnings("ignore:.*backend")
+def test_multiclass_duals_are_told_apart():
+    assert check_dual(softmax_primal, softmax_dual, targets="multiclass").ok
+    result = check_dual(softmax_primal, partial(softmax_dual, half=1), targets="multiclass")
+    assert result.verdict == "not tight" and sorted(result.counterexample.y) == [0, 1, 2]
+
+
+def test_a_failure_on_the_users_data_is_shrunk_from_that_data():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 5)), rng.choice([-1, 1], 40)
+    kept = X.copy()
+    found = check_dual(primal, partial(dual, half=1), instances=[(X, y, 0.37)]).counterexample
+    assert found.X.shape == (2, 1) and not (found.X % 1).any() and (kept == X).all()
+
+
+def test_functions_that_need_their_own_shape_keep_it_in_the_counterexample():
+    def four_samples(X, y, C):
+        return dual(X.reshape(4, 1), y, C, half=1)
+
+    assert len(check_dual(primal, four_samples, instances=LINE).counterexample.y) == 4
+
+
+@pytest.mark.parametrize(("scale", "shift", "C"), [(1, 0, 1e9), (1, 1e6, 1), (1e-7, 0, 1e12), (1e6, 0, 1e3)])
+def test_data_that_defeats_the_solvers_never_makes_a_right_dual_wrong(scale, shift, C):
+    rng = np.random.default_rng(0)
+    X, y = scale * rng.normal(size=(8, 2)) + shift, np.resize([-1, 1], 8)
+    for first, second in [(primal, dual), (hard_primal, partial(dual, cap=None))]:
+        result = check_dual(first, second, instances=[(X, y, C), (X + scale * 3 * y[:, None], y, C)])
+        assert result.verdict in ("agrees", "inconclusive")
+
+
+def test_a_solver_failure_is_inconclusive(monkeypatch):
+    def fail(*args, **options):
+        raise cp.SolverError
+
+    monkeypatch.setattr(cp.Problem, "solve", fail)
+    result = check_dual(primal, partial(dual, half=1))
+    assert result.verdict == "inconclusive" and not result.ok and result.counterexample is None
+
+
+@pytest.mark.parametrize("lie", [np.inf, -np.inf])
+def test_a_false_status_is_inconclusive(monkeypatch, lie):
+    honest = _optimum.claims
+    monkeypatch.setattr(_optimum, "claims", lambda p: iter([lie]) if p.constraints else honest(p))
+    assert check_dual(primal, dual, instances=LINE).verdict == "inconclusive"
+
+
+def test_an_inaccurate_answer_is_inconclusive(monkeypatch):
+    monkeypatch.setattr(_optimum, "_ATTEMPTS", [{"solver": cp.SCS, "eps": 0.1}])
+    assert check_dual(primal, dual, instances=LINE).verdict == "inconclusive"
+
+
+def test_instances_without_an_optimum_are_no_evidence():
+    assert check_dual(hard_primal, partial(dual, cap=None, half=7), instances=LINE).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_seeded_instances_are_what_they_are_called(seed):
+    made = {instance.name: instance for instance in _instances.seeded("binary", np.random.default_rng(seed))}
+    assert hard_primal(made["separable"].X, made["separable"].y, 1).solve("CLARABEL") < np.inf
+    assert hard_primal(made["overlapping"].X, made["overlapping"].y, 1).solve("CLARABEL") == np.inf
+    assert made["unbalanced"].y.mean() < -0.5 and made["off-centre"].X.mean() > 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"dual": cp.Problem(cp.Maximize(0))}, "pass a function"),
+        ({"dual": lambda X, y, C: 1.0}, "dual returned a float"),
+        ({"dual": lambda X, y: None}, "dual raised TypeError"),
+        ({"dual": lambda X, y, C: dual(X, y, cp.Parameter())}, "cvxpy cannot solve"),
+        ({"primal": on_a_sphere}, "cannot solve the primal"),
+        ({"targets": "ternary"}, "choose from binary"),
+        ({"seed": -1}, "seed"),
+        ({"instances": []}, "no instance"),
+        ({"instances": (np.eye(2), [1, -1], 1)}, "not a triple"),
+        ({"instances": [(np.eye(2), [1], 1)]}, "one row a sample"),
+        ({"instances": [(np.eye(2), [[1], [-1]], 1)]}, "column"),
+        ({"instances": [(np.eye(2), ["a", "b"], 1)]}, "numbers"),
+        ({"instances": [(np.eye(2), [1, np.nan], 1)]}, "NaN"),
+        ({"instances": [(np.eye(2), [1, -1], 0)]}, "positive"),
+    ],
+)
+def test_bad_input_is_refused_by_name(arguments, message):
+    with pytest.raises(InputError, match=message):
+        check_dual(**{"primal": primal, "dual": dual} | arguments)
