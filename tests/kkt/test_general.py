@@ -88,6 +88,29 @@ def test_a_large_entry_does_not_hide_an_error_in_a_small_one():
     assert not claim(cp.Minimize(cp.sum_squares(x - [1e6, -0.1])), [x >= 0], [(x, [1e6, -0.1])], [[0, 0]]).ok
 
 
+@pytest.mark.parametrize(("w_value", "ok"), [(1, True), (1.05, False)])
+def test_a_steep_loss_that_vanishes_does_not_hide_an_error_in_the_penalty(w_value, ok):
+    w = cp.Variable()
+    objective = cp.Minimize(1e-9 * cp.square(w) + 1e-3 * cp.pos(1 - w))
+    assert claim(objective, [], [(w, w_value)]).ok is ok
+
+
+@pytest.mark.parametrize(("lam_value", "ok"), [(2, True), (1, False)])
+def test_terms_that_cancel_far_from_the_origin_do_not_hide_an_error(lam_value, ok):
+    lam, x, y = cp.Variable(2), np.array([1e5, 1e5 + 1]), np.array([-1, 1])
+    objective = cp.Maximize(cp.sum(lam) - cp.square(x * y @ lam) / 2)
+    minus_b = lam_value * (x[0] + 0.5)
+    assert claim(objective, [y @ lam == 0], [(lam, [lam_value] * 2)], [-minus_b]).ok is ok
+
+
+def test_a_problem_that_the_solver_called_infeasible_is_refused_as_such():
+    x = cp.Variable()
+    problem = cp.Problem(cp.Minimize(x), [x >= 1, x <= 0])
+    problem.solve("CLARABEL")
+    with pytest.raises(InputError, match="called the problem infeasible"):
+        check_cvxpy(problem)
+
+
 def test_a_loose_bound_does_not_loosen_the_check():
     x = cp.Variable()
     assert claim(cp.Minimize(cp.abs(x)), [x <= 1e9], [(x, 0)], [0]).ok

@@ -85,6 +85,44 @@ def test_a_wrong_factor_or_constant_is_named(change, hint):
     assert hint in str(check_dual(primal, partial(dual, change=change), instances=LINE))
 
 
+def scaled(builder, factor):
+    def build(X, y, C):
+        problem = builder(X, y, C)
+        return cp.Problem(factor * problem.objective, problem.constraints)
+
+    return build
+
+
+@pytest.mark.parametrize("factor", [1e-12, 1e-6, 1e10])
+def test_the_verdict_does_not_depend_on_the_objectives_unit(factor):
+    assert check_dual(scaled(primal, factor), scaled(dual, factor)).verdict == "agrees"
+    wrong = check_dual(scaled(primal, factor), scaled(partial(dual, half=1), factor), instances=LINE)
+    assert wrong.verdict == "not tight" and wrong.counterexample.primal / factor > 0.01
+
+
+@pytest.mark.parametrize("size", [1e3, 1e4, 1e5])
+def test_optimal_values_too_small_to_compare_never_make_a_wrong_dual_right(size):
+    instances = [([[0], [size]], [-1, 1], 1)]
+    assert not check_dual(hard_primal, partial(dual, cap=None, half=0.6), instances=instances).ok
+
+
+def test_a_primal_passed_twice_is_named():
+    assert "a primal twice" in " ".join(str(check_dual(primal, primal, instances=LINE)).split())
+
+
+def test_a_constant_dual_is_not_tight():
+    assert check_dual(primal, lambda X, y, C: cp.Problem(cp.Maximize(0)), instances=LINE).verdict == "not tight"
+
+
+def test_a_difference_that_cannot_be_checked_says_why():
+    def hidden(X, y, C):
+        problem = dual(X, y, C, half=1)
+        return cp.Problem(cp.Maximize(problem.objective.expr - cp.transforms.indicator(problem.constraints)))
+
+    result = check_dual(primal, hidden, instances=LINE)
+    assert result.verdict == "inconclusive" and "indicator" in str(result)
+
+
 def on_a_sphere(X, y, C):
     lam = cp.Variable(len(y))
     return cp.Problem(cp.Maximize(cp.sum(lam)), [cp.sum_squares(lam) == C])

@@ -28,7 +28,7 @@ def check_cvxpy(problem: cp.Problem, *, tolerance: float = _TOLERANCE) -> Report
     """Check the KKT conditions of a convex cvxpy problem at its current primal and dual values.
 
     With each constraint written F(x) ∈ K and the Lagrangian L = f(x) − Σ ⟨λ, F(x)⟩, the conditions are
-    F(x) ∈ K, λ ∈ K*, ⟨λ, F(x)⟩ = 0 and 0 ∈ ∂L(x). The problem is only read, and its status is ignored.
+    F(x) ∈ K, λ ∈ K*, ⟨λ, F(x)⟩ = 0 and 0 ∈ ∂L(x). The problem is only read, and no status is believed.
 
     Parameters
     ----------
@@ -91,6 +91,10 @@ def _refuse_what_cannot_be_judged(problem: cp.Problem) -> None:
     for parameter in problem.parameters():
         if parameter.value is None:
             raise InputError(f"parameter {quoted(parameter.name())} has no value; set its .value")
+    if problem.status in cp.settings.INF_OR_UNB and any(variable.value is None for variable in problem.variables()):
+        raise InputError(
+            f"the solver called the problem {problem.status}, so there is no point to check; mend the model"
+        )
     for place, part in [("the objective", problem.objective), *enumerate(problem.constraints)]:
         if not part.is_dcp():
             where = place if isinstance(place, str) else f"constraint {place}"

@@ -20,6 +20,10 @@ _FORGIVEN = (1e-6, 0.03)
 _MOST_FORGIVEN = 100
 # With a constant objective every multiplier is a solver's noise, and nothing gives it a size.
 _NO_OBJECTIVE = 100
+# However badly the terms cancel, the tolerance on the objective is not widened by more than this.
+_MOST_WIDENED = 1e3
+# A term vanishes when it is below this share of how much it varies nearby.
+_VANISHING = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +103,10 @@ def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, t
     terms = np.nan_to_num(objective.terms + A.T @ abs(lam), posinf=0)[:free]
     reach = np.maximum(sizes, _reach(lifted, rows)[:free])
     lenient = float(_forgiving(value))
-    return Scales(entries, rows, lenient, lenient / (terms + _GRADIENT_SPILL * value / reach))
+    if cost @ (abs(z) > _VANISHING * wide):  # otherwise the optimum may be zero, which has no relative error
+        lenient = min(lenient, _MOST_WIDENED * cost @ abs(z))
+    radii = lenient / (terms + _GRADIENT_SPILL * value / reach)
+    return Scales(entries, rows, lenient, np.maximum(radii, abs(z[:free]) / _MOST_WIDENED))
 
 
 def _forgiving(size: np.ndarray) -> np.ndarray:

@@ -89,7 +89,7 @@ def check_dual(
 
 def _verdict_without_failures(trials: list[Trial]) -> str:
     # Zero equals zero under many a wrong factor, so it is no evidence.
-    evidence = [trial for trial in trials if trial.outcome == AGREES and abs(trial.primal) > _trial.ZERO]
+    evidence = [trial for trial in trials if trial.outcome == AGREES and trial.primal != 0]
     if not evidence or any(trial.outcome == INCONCLUSIVE for trial in trials):
         return INCONCLUSIVE
     return f"{AGREES} up to sign" if evidence[0].flipped else AGREES

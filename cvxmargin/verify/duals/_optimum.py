@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cvxpy as cp
 import numpy as np
 
-from ..._errors import CvxmarginError
+from ..._errors import SolverError
 from ...kkt.general import check_cvxpy
 from ...kkt.general._conic import in_dual_cone
 
@@ -19,6 +19,15 @@ _ATTEMPTS = (
 _KKT_TOLERANCE = 1e-7  # so that a checked value is good to well within a difference that counts
 _CERTIFICATE_TOLERANCE = 1e-7  # ten times what Clarabel allows its certificates
 _FEASIBILITY_TOLERANCE = 1e-8  # relative to the sides of a constraint: Clarabel's own
+
+
+def unit(problem: cp.Problem) -> float:
+    """The number nearest to 1 within the range of the objective's coefficients. Solvers' errors are absolute."""
+    if problem.objective.expr.is_constant():
+        return 1.0
+    data = problem.get_problem_data(cp.CLARABEL)[0]
+    sizes = abs(np.append(data["c"], data["P"].diagonal() if "P" in data else []))
+    return float(np.clip(1, sizes[sizes > 0].min(), sizes.max())) if sizes.any() else 1.0
 
 
 def claims(problem: cp.Problem) -> Iterator[float]:
@@ -45,8 +54,10 @@ def checked(problem: cp.Problem) -> tuple[float, float]:
     for value in claims(problem):
         if value == -np.inf or (value == np.inf and _is_infeasible(problem)):
             return value, 0.0
+        if not problem.variables():
+            return value, 0.0
         if np.isfinite(value):
-            with contextlib.suppress(CvxmarginError):
+            with contextlib.suppress(SolverError):
                 report = check_cvxpy(problem, tolerance=_KKT_TOLERANCE)
                 if report.ok:
                     return report.primal, abs(report.primal - report.dual) + report.conditions[0].residual

@@ -8,7 +8,7 @@ import numpy as np
 from ..._display import Block, Displayed, Table
 from ..._numbers import show, show_vector
 from ._instances import Instance
-from ._trial import AGREES, INCONCLUSIVE, ZERO, Trial
+from ._trial import AGREES, INCONCLUSIVE, Trial
 
 _SHOWN_ROWS = 20
 _SAME = 1e-5  # ratios or differences this close on every instance are one constant
@@ -100,7 +100,7 @@ class DualCheck(Displayed):
             sign = "The dual is written negated, in the same direction as the primal, which is fine. "
             return (
                 f"{sign * (self.verdict != AGREES)}The optimal values match on {count} of {len(self._trials)} instances"
-                f"{', and the others have no optimum' * (count < len(self._trials))}. That is evidence, not proof."
+                f"{', and the others say nothing either way' * (count < len(self._trials))}. That is evidence, not proof."
             )
         reasons = [trial.reason for trial in self._trials if trial.outcome == self.verdict and trial.reason]
         if self.verdict != INCONCLUSIVE:
@@ -114,7 +114,7 @@ class DualCheck(Displayed):
 
 
 def _value(value: float) -> str:
-    return "unknown" if np.isnan(value) else show(0 if abs(value) <= ZERO else value, 7).replace("inf", "∞")
+    return "unknown" if np.isnan(value) else show(value, 7).replace("inf", "∞")
 
 
 def _pattern(trials: Sequence[Trial]) -> Iterator[str]:
@@ -125,7 +125,12 @@ def _pattern(trials: Sequence[Trial]) -> Iterator[str]:
     if len(primal) < 3 or np.ptp(primal) <= _SAME * abs(primal).max():
         return
     factor, constant = primal @ dual / (primal @ primal), np.median(dual - primal)
-    if np.allclose(dual, factor * primal, rtol=_SAME, atol=ZERO) and abs(factor) > _SAME:
+    if trials[0].flipped and np.allclose(dual, -primal, rtol=_SAME, atol=0):
+        yield (
+            "It has the primal's value on every instance, but it also has the primal's direction, so it was read as "
+            "negated. The dual of a minimisation is a maximisation: check that you did not pass a primal twice."
+        )
+    elif np.allclose(dual, factor * primal, rtol=_SAME, atol=0) and abs(factor) > _SAME:
         yield f"On every instance it is {show(factor, 4)} times the primal: check the objective's overall factor."
-    elif np.allclose(dual - primal, constant, rtol=_SAME, atol=_SAME):
+    elif np.allclose(dual - primal, constant, rtol=_SAME, atol=0):
         yield f"On every instance it differs from the primal by {show(constant, 4)}: check for a constant term."

@@ -17,12 +17,13 @@ Builder: TypeAlias = Callable[[np.ndarray, np.ndarray, float], cp.Problem]
 
 AGREES = "agrees"
 NO_OPTIMUM = "no optimum"
+NEGLIGIBLE = "too small to tell"
 INCONCLUSIVE = "inconclusive"
 # The ways to be wrong, the most telling first.
 FAULTS = ("not convex", "unbounded", "infeasible", "breaks weak duality", "not tight")
 
 _RELATIVE = 1e-6  # values this close agree: ten thousand times the accuracy asked of the solver
-ZERO = 1e-8  # and values this small are zero, which has no relative error
+_ZERO = 1e-8  # and values this small, in the objective's unit, are zero, which has no relative error
 _SAFETY = 10  # a difference counts only when it is this many times the estimated errors
 
 
@@ -50,12 +51,16 @@ def run(primal: Builder, dual: Builder, instance: Instance) -> Trial:
             return Trial(instance, "not convex" if flaw[0] else INCONCLUSIVE, reason=flaw[1] + remedy)
         # Whichever way they were written, the primal is now min f and the dual is min −g, with g ≤ f.
         try:
-            outcome, upper, lower = _compare(_minimisation(first), _minimisation(second))
+            unit = _optimum.unit(first)
+            outcome, upper, lower = _compare(_minimisation(first, unit), _minimisation(second, unit))
+        except InputError as refusal:
+            return Trial(instance, INCONCLUSIVE, reason=f"the values differ, but cannot be checked: {refusal}")
         except (ValueError, cp.error.ParameterError) as error:
             raise InputError(f"cvxpy cannot solve {_named(instance)}: {quoted(error, 200)}; mend that first") from error
-    sign = 1 if isinstance(first.objective, cp.Minimize) else -1
+    factor = unit if isinstance(first.objective, cp.Minimize) else -unit
     reason = "no solver gave an answer that passed its check" if outcome == INCONCLUSIVE else ""
-    return Trial(instance, outcome, sign * upper, sign * lower, type(first.objective) is type(second.objective), reason)
+    upper, lower = (0.0 if abs(value) <= _ZERO else factor * value for value in (upper, lower))
+    return Trial(instance, outcome, upper, lower, type(first.objective) is type(second.objective), reason)
 
 
 def _named(instance: Instance) -> str:
@@ -71,19 +76,20 @@ def _build(builder: Builder, role: str, instance: Instance) -> cp.Problem:
             "make it a function of any (X, y, C), or pass targets= or instances="
         ) from error
     if not isinstance(problem, cp.Problem):
-        raise InputError(f"the {role} returned a {type(problem).__name__}; return a cvxpy.Problem, without solving it")
+        remedy = "its .cvxpy" if hasattr(problem, "cvxpy") else "a cvxpy.Problem, without solving it"
+        raise InputError(f"the {role} returned a {type(problem).__name__}; return {remedy}")
     objective, *constraints = map(_convexity.with_gram_matrices_accepted, [problem.objective, *problem.constraints])
     return cp.Problem(objective, constraints)
 
 
-def _minimisation(problem: cp.Problem) -> cp.Problem:
+def _minimisation(problem: cp.Problem, unit: float) -> cp.Problem:
     sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
-    return cp.Problem(cp.Minimize(sign * problem.objective.expr), problem.constraints)
+    return cp.Problem(cp.Minimize(sign / unit * problem.objective.expr), problem.constraints)
 
 
 def _close(a: float, b: float) -> bool:
     size = max(abs(a), abs(b))
-    return bool(size <= ZERO or abs(a - b) <= _RELATIVE * size < np.inf)
+    return bool(size <= _ZERO or abs(a - b) <= _RELATIVE * size < np.inf)
 
 
 def _compare(primal: cp.Problem, dual: cp.Problem) -> tuple[str, float, float]:
@@ -98,8 +104,8 @@ def _compare(primal: cp.Problem, dual: cp.Problem) -> tuple[str, float, float]:
         return NO_OPTIMUM, upper, lower  # as duality allows: one is infeasible, the other unbounded or infeasible
     if _close(upper, lower):
         return AGREES, upper, lower
-    if abs(upper - lower) <= _SAFETY * (upper_error + lower_error + ZERO):
-        return (AGREES if abs(upper - lower) <= ZERO else INCONCLUSIVE), upper, lower
+    if abs(upper - lower) <= _SAFETY * (upper_error + lower_error + _ZERO):
+        return (NEGLIGIBLE if abs(upper - lower) <= _ZERO else INCONCLUSIVE), upper, lower
     if lower == np.inf:
         outcome = "unbounded" if _optimum.goes_below(dual, -upper if np.isfinite(upper) else 0) else INCONCLUSIVE
     elif upper == -np.inf:
