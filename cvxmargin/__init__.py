@@ -1,1 +1,85 @@
-"""Soft-margin SVMs and softmax regression, with every answer checked against its KKT conditions."""
+"""SVMs and softmax regression as cvxpy models, with every answer checked against its KKT conditions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._errors import CvxmarginError, InfeasibleError, InputError, KKTError, NoMinimizerError, SolverError
+
+if TYPE_CHECKING:
+    from . import estimators, kernels, kkt, plot, report
+    from ._functions import cross_entropy, cross_entropy_gradient, log_softmax, softmax
+    from ._solve import solve, solve_dual, solve_primal
+    from ._storage import load, save
+    from .exact.bounds import bounds
+    from .exact.path import path
+    from .kkt.points import SoftmaxPoint, SVMPoint
+    from .models.softmax import SoftmaxProblem
+    from .models.svm import SVMProblem
+    from .verify.audit import audit
+    from .verify.derivation import derive
+    from .verify.duals import check_dual
+    from .verify.grading import grade
+
+# Each name loads on first use, so that the command line starts without numpy or cvxpy.
+_MODULES = ("estimators", "kernels", "kkt", "plot", "report")
+_HOMES = {
+    "_functions": ("cross_entropy", "cross_entropy_gradient", "log_softmax", "softmax"),
+    "_solve": ("solve", "solve_dual", "solve_primal"),
+    "_storage": ("load", "save"),
+    "exact.bounds": ("bounds",),
+    "exact.path": ("path",),
+    "kkt.points": ("SoftmaxPoint", "SVMPoint"),
+    "models.softmax": ("SoftmaxProblem",),
+    "models.svm": ("SVMProblem",),
+    "verify.audit": ("audit",),
+    "verify.derivation": ("derive",),
+    "verify.duals": ("check_dual",),
+    "verify.grading": ("grade",),
+}
+
+__all__ = [
+    "CvxmarginError",
+    "InfeasibleError",
+    "InputError",
+    "KKTError",
+    "NoMinimizerError",
+    "SVMPoint",
+    "SVMProblem",
+    "SoftmaxPoint",
+    "SoftmaxProblem",
+    "SolverError",
+    "audit",
+    "bounds",
+    "check_dual",
+    "cross_entropy",
+    "cross_entropy_gradient",
+    "derive",
+    "estimators",
+    "grade",
+    "kernels",
+    "kkt",
+    "load",
+    "log_softmax",
+    "path",
+    "plot",
+    "report",
+    "save",
+    "softmax",
+    "solve",
+    "solve_dual",
+    "solve_primal",
+]
+
+if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f".{name}", __name__)
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f".{home}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -27,4 +27,6 @@ def write_atomically(path: str | os.PathLike[str], text: str) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {visible(str(path))}: {error.strerror or error}; choose another path") from error
+        raise InputError(
+            f"cannot write {visible(str(path))}: {error.strerror or error}; choose another path"
+        ) from error

@@ -27,3 +27,10 @@ def require_at_most(size: int, limit: int, what: str, remedy: str) -> None:
 def require_dense(rows: int, columns: int, what: str, remedy: str = "use fewer samples or features") -> None:
     """Refuse a dense matrix that is too large to allocate."""
     require_at_most(rows * columns, DENSE_ENTRIES, f"entries in {what} ({rows:,} × {columns:,})", remedy)
+
+
+def require_exact(shape: tuple[int, int], kernel: bool, remedy: str) -> None:
+    """Refuse data that is too large to hold as fractions."""
+    require_at_most(shape[0] * shape[1], EXACT_ENTRIES, "entries of X in exact mode", remedy)
+    if kernel:
+        require_at_most(shape[0], EXACT_KERNEL_SAMPLES, "samples with a kernel in exact mode", remedy)

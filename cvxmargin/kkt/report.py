@@ -151,3 +151,8 @@ class Report(Displayed):
         if known := [f"{name} {show(value, digits)}" for name, value, digits in values if value is not None]:
             yield Table([], [known])
         yield self._verdict()
+
+
+def relative_gap(primal: Number, dual: Number) -> Number:
+    """(P − D)/P. Only rounding can put D above P, and that error counts as gap too."""
+    return printable(abs(primal - dual) / primal) if 0 < primal < np.inf else 0.0 if primal == dual else np.inf

@@ -1,0 +1,1 @@
+"""Problem statements, and the cvxpy primal and dual of each."""

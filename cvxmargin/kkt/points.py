@@ -1,0 +1,111 @@
+"""Claimed answers. Nothing about a point is believed until it has been checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, fractions, frozen, is_rational
+from .._display import Block, Displayed, Table
+from .._errors import InputError
+from .._inputs import as_array, floats, read_numbers
+from .._numbers import Number, show_vector
+
+
+class _Point(Displayed):
+    _written: bool  # whether the numbers were given as text, Decimals or Fractions, with no float among them
+
+    def __post_init__(self) -> None:
+        arrays = {name: as_array(value, name) for name, value in self._given().items()}
+        has_floats = any(_has_floats(getattr(self, name), array) for name, array in arrays.items())
+        written = not has_floats and any(array.dtype.kind in "OU" for array in arrays.values())
+        for name, array in arrays.items():
+            # NaN is let through, to fail the check like any other wrong number.
+            numbers = array.astype(float) if array.dtype.kind == "f" else read_numbers(getattr(self, name), name)
+            numbers = fractions(numbers) if written else floats(numbers)
+            object.__setattr__(self, name, frozen(numbers) if numbers.ndim else frozen(numbers[None]).item())
+        object.__setattr__(self, "_written", written)
+
+    def _given(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _shaped(self, X: Array, **shapes: tuple[int, ...]) -> list[Any]:
+        """The named values in these shapes, and in the same kind of number as X. Missing ones are None."""
+        values = []
+        for name, shape in shapes.items():
+            if (value := getattr(self, name)) is not None:
+                value = np.asarray(value)
+                if value.squeeze().shape != tuple(n for n in shape if n != 1):
+                    raise InputError(f"{name} has shape {value.shape} but this problem needs {shape}; give that shape")
+                value = (value if is_rational(X) else floats(value)).reshape(shape)[()]
+            values.append(value)
+        return values
+
+    def _blocks(self) -> Iterator[Block]:
+        yield Table([], [[name, show_vector(np.ravel(value))] for name, value in self._given().items()])
+
+
+def _has_floats(value: Any, array: Array) -> bool:
+    if array.dtype.kind not in "OU":
+        return bool(array.dtype.kind == "f")
+    return any(isinstance(entry, float | np.floating) for entry in np.array(value, dtype=object).flat)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SVMPoint(_Point):
+    """A claimed answer to an SVM problem.
+
+    What is given is checked as given. What is missing gets the value most favourable to the claim.
+    A point written in text, Decimals or Fractions, with no float in it, is checked exactly.
+
+    Parameters
+    ----------
+    lam, mu, xi : array_like, shape (m,)
+        The multipliers of the margin constraints and of ξ ≥ 0, and the slacks, in input order.
+    w : array_like, shape (d,)
+    b : number
+
+    Examples
+    --------
+    >>> SVMPoint(lam=["7/25", 1, 1, "7/25"], b=-1)
+    lam  (7/25, 1, 1, 7/25)
+    b    (-1)
+    """
+
+    lam: Array
+    mu: Array = None
+    xi: Array = None
+    w: Array = None
+    b: Number = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SoftmaxPoint(_Point):
+    """A claimed answer to a softmax problem. Give `lam`, or `probabilities`, or `W` and `b`, or more.
+
+    Parameters
+    ----------
+    lam : array_like, shape (m, K)
+        λᵢ = Cᵢ(Yᵢ − Pᵢ).
+    mu, xi : array_like, shape (m,)
+        The multipliers of the loss constraints, and the losses.
+    probabilities : array_like, shape (m, K)
+    W : array_like, shape (d, K)
+    b : array_like, shape (K,)
+
+    Examples
+    --------
+    >>> import cvxmargin as cm
+    >>> problem = cm.SoftmaxProblem([[1], [1]], ["a", "b"])
+    >>> cm.kkt.check(problem, SoftmaxPoint(W=[[0, 0]], b=[0, 0])).ok
+    True
+    """
+
+    lam: Array = None
+    mu: Array = None
+    xi: Array = None
+    probabilities: Array = None
+    W: Array = None
+    b: Array = None

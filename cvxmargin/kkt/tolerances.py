@@ -1,0 +1,57 @@
+"""How far from zero a residual may be. Each tolerance is a share of the problem's own scale, plus rounding."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._arrays import EPSILON, Array, rounding
+from ..models.svm import SVMProblem
+
+RELATIVE = 1e-9  # far above rounding, and far below what an unrefined solver or a slip leaves
+COARSEST_SCORE = 1e-3  # when rounding in the scores is worse than this, floats cannot vouch for an answer
+DEPENDENT = 1e-10  # vectors this close to dependent, relative to their length, count as dependent
+WITNESS = 1e-13  # a witness of infeasibility or separation must hold to a few hundred roundings
+EXISTENCE_STEP = 0.5  # a Newton step that moves no logit by 1 keeps every probability positive
+
+
+def multiplier_scale(problem: Any, lam: Array) -> float:
+    """A multiplier that matters: the largest one, or one that moves a score by 1 if that is smaller."""
+    largest = float(abs(lam).max())
+    return largest / max(1, largest * problem._space.squared_radius)
+
+
+def score_noise(problem: Any, sizes: Array, offset: Any, b: Any) -> Array:
+    """The rounding error of scores whose terms have these `sizes`, with the intercept centred and as given."""
+    terms = problem.X.shape[1 if getattr(problem, "kernel", None) is None else 0]
+    return np.minimum(rounding(terms) * (sizes + abs(offset) + 1) + 2 * EPSILON * abs(b), COARSEST_SCORE)
+
+
+def weight_tolerance(problem: SVMProblem, lam: Array, w: Array, relative: float) -> Array:
+    """For each entry of w − Σ λᵢyᵢxᵢ, a sum that can cancel heavily."""
+    space = problem._space
+    scale = abs(w) + multiplier_scale(problem, lam) * space.squared_radius**0.5
+    return relative * scale + rounding(len(lam)) * space.weight_sizes(lam)
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """What counts as zero in each unit of an SVM. In rational arithmetic, only zero does."""
+
+    lam: Any = 0
+    mu: Any = 0
+    balance: Any = 0
+    margin: Any = 0
+    noise: Any = 0  # the part of `margin` that is rounding
+
+    @classmethod
+    def of(cls, problem: SVMProblem, lam: Array, noise: Array, relative: float) -> "Tolerances":
+        scale = multiplier_scale(problem, lam)
+        margin = relative * scale * problem._space.squared_radius + noise
+        mu = relative * scale
+        if problem._squared:
+            margin = margin + relative * problem._ridge * abs(lam)
+            mu = mu + 2 * problem._costs * margin
+        elif problem._boxed:
+            mu = mu + 4 * EPSILON * problem._costs
+        return cls(relative * scale, mu, relative * scale + rounding(len(lam)) * abs(lam).sum(), margin, noise)

@@ -1,0 +1,64 @@
+"""The second derivative of the softmax objective.
+
+The parameters are one matrix: W, with b as a last row when there is an intercept. They act on the
+centred samples.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from .. import _limits
+from .._arrays import Array, blocks, dense
+from .._linalg import Cholesky
+from .softmax import SoftmaxProblem
+
+
+def design(problem: SoftmaxProblem) -> Array:
+    """The centred samples, with a column of ones for the intercept."""
+    X = problem._space.X
+    if not problem.fit_intercept:
+        return X
+    ones = np.ones((X.shape[0], 1))
+    return sparse.csr_array(sparse.hstack([X, ones])) if sparse.issparse(X) else np.hstack([X, ones])
+
+
+def penalised_rows(problem: SoftmaxProblem) -> Array:
+    """A column that is 1 for each row of the parameters that the penalty covers."""
+    return np.r_[np.full(problem.X.shape[1], 1.0 - problem._unbounded), np.zeros(int(problem.fit_intercept))][:, None]
+
+
+def probability_change(P: Array, logit_change: Array) -> Array:
+    """The first-order change in softmax, (diag Pᵢ − PᵢPᵢᵀ) δzᵢ."""
+    # Measured from the likeliest class, no term cancels when that class's probability rounds to 1.
+    relative = logit_change - np.take_along_axis(logit_change, P.argmax(axis=1, keepdims=True), axis=1)
+    return P * (relative - (P * relative).sum(axis=1, keepdims=True))
+
+
+class Hessian:
+    """The factorised Hessian at probabilities P, on the parameters whose rows sum to zero."""
+
+    def __init__(self, problem: SoftmaxProblem, A: Array, P: Array) -> None:
+        n, K = A.shape[1], P.shape[1]
+        _limits.require_dense(n * K, n * K, "the Hessian", "use a finite C, or fewer features or classes")
+        weighted = P * np.sqrt(problem._costs)[:, None]
+        H = np.zeros((K * n, K * n))
+        for block in blocks(len(P), K * n // 8):
+            spread = (weighted[block, :, None] * dense(A[block])[:, None, :]).reshape(-1, K * n)
+            H -= spread.T @ spread
+        H = H.reshape(K, n, K, n)
+        every, rows = np.arange(K), np.arange(n)
+        # Pₖ(1 − Pₖ) is the sum of PₖPₗ over the other classes, which needs no subtraction.
+        H[every, :, every, :] = 0
+        H[every, :, every, :] = -H.sum(axis=2)
+        H[:, rows, :, rows] += penalised_rows(problem)[:, :, None] * (np.eye(K) - 1 / K)
+        # Shifting a row changes nothing, so one class is held still: the one with the most curvature.
+        diagonal = H.reshape(K * n, K * n).diagonal().reshape(K, n)
+        self._moving = (every[:, None] != diagonal.argmax(axis=0)).ravel()
+        self._cholesky = Cholesky.of(H.reshape(K * n, K * n)[np.ix_(self._moving, self._moving)])
+        self.rank = self._cholesky.rank
+
+    def solve(self, gradient: Array) -> Array:
+        step = np.zeros(gradient.size)
+        step[self._moving] = self._cholesky.solve(gradient.T.ravel()[self._moving])
+        step = step.reshape(gradient.T.shape).T
+        return step - step.mean(axis=1, keepdims=True)

@@ -1,0 +1,137 @@
+"""What the SVM and the softmax problem share: the data, its weights, and immutability."""
+
+import copy
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from .._arrays import Array, frozen, is_rational
+from .._display import Block, Displayed, Table
+from .._errors import InputError
+from .._inputs import column_names, floats, rational, read_matrix, read_positive, read_weights
+from .._numbers import Number, quoted, show
+from .source import Source
+from .statements import Statement
+
+
+class Problem(Displayed):
+    """Data, C and weights, in floats. `_rational` is the same problem with the numbers as they were written."""
+
+    X: Array
+    C: Number
+    sample_weight: Array
+    fit_intercept: bool
+    classes: Array
+    _class_index: Array
+    _source: Source
+    _arguments: dict[str, Any]
+    _twin: Any = None  # the float problem, on a rational one
+
+    def __init__(self, X: Any, C: Any, sample_weight: Any, fit_intercept: bool) -> None:
+        if not isinstance(fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept is {quoted(fit_intercept)}; give True or False")
+        source = Source(column_names(X))
+        X = read_matrix(X)
+        C = read_positive(C, "C", infinite=True)
+        weights = read_weights(sample_weight, X.shape[0])
+        self._set(
+            X=frozen(floats(X)),
+            C=float(C),
+            sample_weight=frozen(floats(weights)),
+            fit_intercept=bool(fit_intercept),
+            _source=source,
+            _arguments={"X": X, "C": C, "sample_weight": weights, "fit_intercept": fit_intercept},
+        )
+
+    def _set(self, **values: Any) -> None:
+        self.__dict__.update(values)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"a problem cannot be changed; use problem.replace({name}=...) to get a new one")
+
+    def replace(self, **changes: Any) -> Self:
+        """A new problem with some of the constructor's arguments changed, as in ``problem.replace(C=10)``."""
+        changed = type(self)(**self._arguments | changes)
+        return changed if "X" in changes else changed._from(self._source)
+
+    @property
+    def labels(self) -> Array:
+        """Each sample's label, as it was given."""
+        return self.classes[self._class_index]
+
+    def _from(self, source: Source) -> Self:
+        """Record, on a problem that was just built, where its data came from."""
+        self._set(_source=source)
+        return self
+
+    def _require_weight_in_every_class(self, totals: Array) -> None:
+        if (empty := np.flatnonzero(totals == 0)).size:
+            raise InputError(
+                f"class {quoted(self.classes[empty[0]])} has zero total weight; "
+                "give one of its samples a positive weight, or drop the class"
+            )
+
+    @property
+    def _unbounded(self) -> bool:
+        """Whether C is infinite: a hard margin, or no penalty."""
+        return bool(self.C == math.inf)
+
+    @cached_property
+    def _counted(self) -> Array:
+        """Which samples have a positive weight."""
+        return self.sample_weight > 0
+
+    @property
+    def _exact(self) -> bool:
+        return is_rational(self.X)
+
+    @property
+    def _floating(self) -> Self:
+        return self._twin or self
+
+    @cached_property
+    def _rational(self) -> Self:
+        if self._exact:
+            return self
+        twin = copy.copy(self)
+        for name in list(vars(twin)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del twin.__dict__[name]
+        X, C, weights = (rational(self._arguments[name]) for name in ("X", "C", "sample_weight"))
+        twin._set(X=frozen(X), C=C, sample_weight=frozen(weights), _twin=self)
+        return twin
+
+    def _read_new_samples(self, X: Any) -> Array:
+        """New rows in this problem's coordinates and kind of number. A data frame's columns go by name."""
+        names, given = self._source.feature_names, column_names(X)
+        if names and given:
+            if missing := [name for name in names if name not in given]:
+                raise InputError(f"X has no column {quoted(missing[0])}; give the columns that the problem had")
+            X = X[list(names)]
+        X = read_matrix(X)
+        if X.shape[1] != self.X.shape[1]:
+            raise InputError(f"X has {X.shape[1]} columns but the problem has {self.X.shape[1]}; give the same ones")
+        X = self._source.standardize(X)
+        return rational(X) if self._exact else floats(X)
+
+    def _describe_data(self) -> str:
+        m, d = self.X.shape
+        parts = [f"C = {show(self.C)}", f"{m:,} samples", f"{d:,} feature{'s' * (d != 1)}"]
+        parts += ["standardised"] * (self._source.mean is not None)
+        parts += ["weighted"] * bool((self.sample_weight != 1).any())
+        parts += ["no intercept"] * (not self.fit_intercept)
+        return ", ".join(parts)
+
+    def _describe(self) -> str:
+        raise NotImplementedError
+
+    def _statements(self) -> tuple[Statement, Statement]:
+        """The primal and the dual, as formulas."""
+        raise NotImplementedError
+
+    def _blocks(self) -> Iterator[Block]:
+        yield self._describe()
+        yield from (Table([], list(statement.items())) for statement in self._statements())
