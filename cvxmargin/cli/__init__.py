@@ -1,0 +1,47 @@
+"""The command line. Each command is a module that imports the mathematics only when it runs."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from .._errors import CvxmarginError, InputError
+
+_COMMANDS = ("solve", "predict", "verify", "derive", "audit", "path")
+_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f".{cmd_name}", __name__).command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CvxmarginError as error:
+            message, status = f"error: {error}", _BAD_INPUT if isinstance(error, InputError) else _FAILED
+        except MemoryError:
+            message, status = "error: there is not enough memory; use fewer samples or features", _BAD_INPUT
+        except KeyboardInterrupt:
+            message, status = "interrupted", _INTERRUPTED
+        click.echo(message, err=True)
+        ctx.exit(status)
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has λ
+        return super().main(*args, **options)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="cvxmargin")
+def main() -> None:
+    """Solve SVM and softmax problems, and check every answer against its KKT conditions.
+
+    The exit status is 0 when the answer is verified, 1 when a check fails or no solution exists, and 2 for bad input.
+    """

@@ -1,0 +1,55 @@
+"""Results go to standard output, and remarks about the input to standard error."""
+
+import json
+import math
+import os
+from fractions import Fraction
+from typing import Any
+
+import click
+
+from .._errors import InputError
+from .._numbers import fraction_text, visible
+from .data import Dataset
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
+
+
+def print_json(document: dict[str, Any]) -> None:
+    """Print one JSON object. Fractions and infinities, which JSON lacks, are written as text."""
+    click.echo(json.dumps(_plain(document), allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: _plain(entry) for name, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, Fraction):
+        return fraction_text(value)
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def conditions_json(report: Any) -> list[dict[str, Any]]:
+    names = ("name", "formula", "residual", "tolerance", "where", "holds")
+    return [{name: getattr(condition, name) for name in names} for condition in report.conditions]
+
+
+def print_remarks(dataset: Dataset) -> None:
+    """Say what the user should know about how a file was read."""
+    for warning in dataset.warnings:
+        click.echo(f"warning: {warning}", err=True)
+    if count := dataset.dropped:
+        click.echo(f"dropped {count:,} row{'s' * (count != 1)} with missing values", err=True)
+
+
+def require_distinct_files(*paths: str | None) -> None:
+    """Refuse to write over the input, or to write two results to one file."""
+    seen = set()
+    for path in paths:
+        if path is not None and path != "-":
+            if (real := os.path.realpath(path)) in seen:
+                raise InputError(f"{visible(path)} is named twice and would be overwritten; choose another path")
+            seen.add(real)
