@@ -1,0 +1,5 @@
+"""Judging a model that another library fitted."""
+
+from ._audit import audit
+
+__all__ = ["audit"]
