@@ -16,6 +16,7 @@ from ..._progress import progress
 from ..._solve import solve
 from ...kkt.points import SoftmaxPoint
 from ...kkt.report import relative_gap
+from ...models.libsvm import forget_kernel_matrix
 from ...models.source import Source
 from . import _libsvm, _weights
 from ._fit import Data, Fit, Piece, expansion
@@ -36,7 +37,7 @@ def audit(
         ``OneVsRestClassifier``; the path of a LIBSVM model file; a linear layer with ``weight`` of shape (K, d) and
         ``bias``, or its state dictionary; or softmax weights ``(W, b)`` with W of shape (d, K).
     X, y : array_like
-        The data that the model was trained on.
+        The data that the model was trained on. For plain weights, y may hold one distribution for each sample.
     C : number, optional
         For a LIBSVM file or plain weights, which do not store it. By default it is inferred, and a finding says so.
     sample_weight : array_like, optional
@@ -86,7 +87,7 @@ def audit_from(
         best = [
             _scores(piece, _nearest(piece.point, part.optimum)) for piece, part in zip(fit.pieces, parts, strict=True)
         ]
-        differing = int((fit.decide(theirs) != fit.decide(best)).sum())
+        differing = int((fit.decide(np.column_stack(theirs)) != fit.decide(np.column_stack(best))).sum())
     findings = dict.fromkeys([*fit.findings, *(text for part in parts for text in _findings(part))])
     return Audit(fit.name, tuple(parts), differing, tuple(findings), tolerance, fit.pieces[0].X.shape[0], fit.remedy)
 
@@ -103,7 +104,7 @@ def _read(source: Source | None, fitted: Any, X: Any, y: Any, C: float | None, s
         fit = _sklearn.read(model, Data.of(X, y, sample_weight, source))
         return replace(fit, findings=findings + fit.findings)
     if isinstance(fitted, tuple | np.ndarray | Mapping) or hasattr(fitted, "weight") or hasattr(fitted, "detach"):
-        return _weights.read(fitted, Data.of(X, y, sample_weight, source), C)
+        return _weights.read(fitted, Data.of(X, y, sample_weight, source, soft=True), C)
     raise InputError(
         f"a {type(fitted).__name__} cannot be audited; give a fitted scikit-learn classifier, the path of a LIBSVM "
         "model, one linear layer, or a tuple (W, b)"
@@ -126,6 +127,7 @@ def _judge(piece: Piece) -> Part:
         objective = float(problem._space.squared_norm(alpha if point.w is None else point.w) / 2 / least**2)
     excess = None if optimum is None else max(0.0, (objective - optimum.objective) / optimum.objective)
     gap = relative_gap(objective, report.dual)
+    forget_kernel_matrix(problem)
     return Part(piece.name, problem, frozen(piece.rows), report, optimum, objective, gap, excess)
 
 

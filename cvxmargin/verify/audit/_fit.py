@@ -9,20 +9,10 @@ from scipy import sparse
 
 from ..._arrays import Array, blocks, dense
 from ..._errors import InputError
-from ..._inputs import column_names, floats, read_labels, read_matrix, read_weights
+from ..._inputs import as_array, column_names, floats, read_distributions, read_labels, read_matrix, read_weights
 from ..._numbers import quoted
 from ...kernels import Kernel, Precomputed
 from ...models.source import Source
-
-
-@dataclass(frozen=True, eq=False)
-class _Subset(Source):
-    """Names a sample by its row in the user's data, when a problem holds only some of the rows."""
-
-    rows: Array = None
-
-    def sample(self, index: int) -> str:
-        return super().sample(self.rows[index] if self.lines is None else index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +24,21 @@ class Data:
     index: Array
     weights: Array
     source: Source
+    distributions: Array = None  # soft targets, which only plain weights can have been trained on
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any, source: Source | None) -> Self:
-        matrix = floats(read_matrix(plain(X)))
-        count = matrix.shape[0]
+    def of(cls, X: Any, y: Any, sample_weight: Any, source: Source | None, soft: bool = False) -> Self:
+        matrix, y = floats(read_matrix(plain(X))), plain(y)
+        count, source = matrix.shape[0], source or Source(column_names(X))
         weights = floats(read_weights(plain(sample_weight), count))
-        return cls(matrix, *read_labels(plain(y), count), weights, source or Source(column_names(X)))
+        if soft and len(shape := as_array(dense(y), "y").shape) == 2 and shape[1] > 1:
+            Y = floats(read_distributions(y, "y"))
+            return cls(matrix, np.arange(shape[1]), Y.argmax(axis=1), weights, source, Y)
+        return cls(matrix, *read_labels(y, count), weights, source)
 
     @property
     def labels(self) -> Array:
-        return self.classes[self.index]
-
-    def source_of(self, rows: Array) -> Source:
-        lines = self.source.lines
-        return _Subset(**vars(self.source) | {"lines": None if lines is None else lines[rows], "rows": rows})
+        return self.classes[self.index] if self.distributions is None else self.distributions
 
     def one_against_rest(self, position: int) -> Self:
         return replace(self, classes=np.array([False, True]), index=(self.index == position).astype(int))
@@ -87,10 +77,9 @@ class Piece:
     rows: Array
 
 
-def largest(scores: list[Array]) -> Array:
+def largest(scores: Array) -> Array:
     """The class with the highest score. A single score is that of the last class against the first."""
-    columns = np.column_stack(scores)
-    return (columns[:, 0] > 0).astype(int) if columns.shape[1] == 1 else columns.argmax(axis=1)
+    return (scores[:, 0] > 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +90,7 @@ class Fit:
     pieces: list[Piece]
     remedy: str
     findings: list[str] = field(default_factory=list)
-    decide: Callable[[list[Array]], Array] = largest
+    decide: Callable[[Array], Array] = largest
 
 
 def against_rest(data: Data, pieces: Sequence[Piece]) -> list[Piece]:

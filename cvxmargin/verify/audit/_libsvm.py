@@ -14,7 +14,7 @@ from ._fit import Data, Fit, expansion
 from ._model_file import ModelFile
 from ._pairs import Pair
 
-_SAME = 1e-6  # the oldest files give a multiplier six digits
+_SAME = 1e-6  # some builds of svm-train round C to single precision
 _INSIDE = 0.99  # a free support vector's margin is within svm-train's tolerance of 1, by default 0.001
 
 
@@ -29,7 +29,7 @@ def read(path: str | os.PathLike[str], data: Data, C: float | None) -> Fit:
         if (support < 0).any():  # LIBSVM also accepts features that are numbered from 0
             support = max(support, _pairs.locate(data, model.vectors, classes), key=lambda rows: (rows >= 0).sum())
     _pairs.require_located(support)
-    data, kernel = _pairs.with_kernel(data, model.kernel, model.settings)
+    data, kernel = _pairs.with_kernel(data, model.kernel.replace("polynomial", "poly"), model.settings)
     pairs = _pairs.pairs(data, order, support, model.coefficients, np.negative(model.rho))
 
     caps, reached = _caps(data, kernel, pairs)
@@ -38,14 +38,17 @@ def read(path: str | os.PathLike[str], data: Data, C: float | None) -> Fit:
         C = float(caps.max())
         class_weights = np.where(reached & (caps < (1 - _SAME) * C), caps / C, 1)
         findings.append(_inferred(data, C, class_weights, bool(reached[caps >= (1 - _SAME) * C].any())))
-    elif (reached & (abs(caps - C) > _SAME * caps)).any():
+    elif (abs(caps[reached] - C) <= _SAME * caps[reached]).all():
+        if abs(caps.max() - C) <= _SAME * caps.max():
+            C = float(caps.max())
+    else:
         findings.append(
             f"C was given as {show(C)}, but the multipliers stop at {_by_class(data, caps, reached)}. "
             "Leave C out to have it inferred, with any class weights."
         )
     pieces = [_pairs.piece(data, kernel, pair, C, class_weights) for pair in pairs]
     remedy = "Train again with a smaller tolerance (svm-train -e), on scaled features."
-    return Fit("LIBSVM's C-SVC", pieces, remedy, findings, _pairs.voting(order, pairs))
+    return Fit("LIBSVM's C-SVC", pieces, remedy, findings, _pairs.voting(order))
 
 
 def _order(data: Data, model: ModelFile) -> list[int]:

@@ -28,10 +28,7 @@ _KEYS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "tot
 _IGNORED_KEYS = {"probA", "probB", "prob_density_marks"}  # fitted afterwards, and no part of the SVM
 _OTHER_FILES = {
     b"solver_type": "this is a LIBLINEAR model, which cannot be audited; fit scikit-learn's LinearSVC and pass that",
-    (
-        b"\x80",
-        b"PK",
-    ): "this is a pickle or an archive, which is never opened; load it yourself and call audit in Python",
+    (b"\x80", b"PK"): "this is a pickle or an archive, and is never loaded; load it yourself, then audit it in Python",
     b"{": "this is JSON, not a LIBSVM model; check a saved solution with cvxmargin verify",
 }
 _REMEDY = "give the file as svm-train wrote it"
@@ -52,8 +49,8 @@ class ModelFile:
 
 def read(path: str | os.PathLike[str]) -> ModelFile:
     try:
-        if not Path(path).is_file():
-            raise InputError("there is no such file; check the path")
+        if Path(path).exists() and not Path(path).is_file():
+            raise OSError(0, "it is not a regular file")
         _limits.require_at_most(Path(path).stat().st_size, _BYTES, "bytes", "train on fewer samples")
         return _parse(Path(path).read_bytes())
     except OSError as error:

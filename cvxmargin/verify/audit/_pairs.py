@@ -1,22 +1,20 @@
-"""LIBSVM's layout, which scikit-learn's SVC shares: one SVM for each pair of classes, and a vote."""
+"""Unpacking a LIBSVM or SVC model into one claimed answer for each pair of classes."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ... import _limits
-from ..._arrays import Array, product
+from ..._arrays import Array, dense
 from ..._errors import InputError
+from ..._inputs import floats, read_matrix
 from ..._numbers import quoted
-from ...kernels import RBF, Kernel, Polynomial, Precomputed
+from ...kernels import Kernel, Polynomial, Precomputed
 from ...kkt.points import SVMPoint
-from ...models.svm import SVMProblem
+from ...models import libsvm
 from ._fit import Data, Piece
 
 _WRITTEN_DIGITS = 8  # svm-train writes a support vector with %.8g
@@ -37,57 +35,34 @@ class Pair:
 def pairs(data: Data, order: Sequence[int], support: Array, coefficients: Array, intercepts: Any) -> list[Pair]:
     """Unpack LIBSVM's table. `order` is the model's order of the classes, and each f is positive for the earlier."""
     found = []
-    for (i, j), b in zip(combinations(range(len(order)), 2), intercepts, strict=True):
+    for (i, j), b in zip(libsvm.class_pairs(len(order)), intercepts, strict=True):
         alpha = np.zeros(len(data.index))
-        for own, row in ((i, j - 1), (j, i)):
+        for own, other in ((i, j), (j, i)):
             members = data.index[support] == order[own]
-            alpha[support[members]] = coefficients[row, members]
+            alpha[support[members]] = coefficients[libsvm.table_row(own, other), members]
         rows, sign = np.flatnonzero(np.isin(data.index, (order[i], order[j]))), 1 if order[i] > order[j] else -1
         found.append(Pair(min(order[i], order[j]), max(order[i], order[j]), rows, sign * alpha[rows], float(sign * b)))
-    return found
+    return sorted(found, key=lambda pair: (pair.negative, pair.positive))
 
 
 def piece(data: Data, kernel: Kernel | None, pair: Pair, C: float, class_weights: Array) -> Piece:
-    rows = pair.rows
-    X = data.X[rows][:, rows] if isinstance(kernel, Precomputed) else data.X[rows]
-    weights = (data.weights * class_weights[data.index])[rows]
-    problem = SVMProblem(X, data.labels[rows], C, kernel, weights)._from(data.source_of(rows))
-    point = SVMPoint(pair.alpha * problem.y + 0.0, w=X.T @ pair.alpha if kernel is None else None, b=pair.b)
+    weights = data.weights * class_weights[data.index]
+    problem = libsvm.pair_problem(data.X, data.labels, weights, data.source, pair.rows, kernel, C=C)
+    libsvm.forget_kernel_matrix(problem)
+    point = SVMPoint(pair.alpha * problem.y + 0.0, w=problem.X.T @ pair.alpha if kernel is None else None, b=pair.b)
     name = f"{quoted(data.classes[pair.negative])} vs {quoted(data.classes[pair.positive])}"
-    return Piece(name, problem, point, data.X, rows)
+    return Piece(name, problem, point, data.X, pair.rows)
 
 
-def voting(order: Sequence[int], found: Sequence[Pair], break_ties: bool = False) -> Any:
-    return partial(_vote, np.array(order), [(pair.negative, pair.positive) for pair in found], break_ties)
+def voting(order: Sequence[int], break_ties: bool = False) -> Callable[[Array], Array]:
+    """The class with most wins. An unbroken tie goes to the first in the model's order."""
+    return lambda scores: np.take(order, libsvm.votes(len(order), scores, break_ties)[:, order].argmax(axis=1))
 
 
-def _vote(order: Array, classes: list[tuple[int, int]], break_ties: bool, scores: list[Array]) -> Array:
-    """The class with most wins. A tie goes to the first in the model's order, or to the greatest total score."""
-    wins, totals = np.zeros((2, len(scores[0]), len(order)))
-    for (negative, positive), score in zip(classes, scores, strict=True):
-        wins[np.arange(len(score)), np.where(score > 0, positive, negative)] += 1
-        totals[:, positive] += score
-        totals[:, negative] -= score
-    merit = np.where(wins == wins.max(axis=1, keepdims=True), totals * break_ties, -np.inf)
-    return order[merit[:, order].argmax(axis=1)]
-
-
-def with_kernel(data: Data, name: str, settings: Mapping[str, Any]) -> tuple[Data, Kernel | None]:
-    """LIBSVM's kernel as one of ours. The sigmoid has no class, so its matrix takes the place of X."""
-    if name == "linear":
-        return data, None
-    if name == "rbf":
-        return data, RBF(settings["gamma"])
-    if name in ("poly", "polynomial"):
-        return data, Polynomial(settings["degree"], settings["gamma"], settings["coef0"])
-    if name == "sigmoid":
-        _limits.require_dense(len(data.index), len(data.index), "the sigmoid kernel's matrix")
-        data = replace(data, X=np.tanh(settings["gamma"] * product(data.X, data.X.T) + settings["coef0"]))
-        try:
-            SVMProblem(data.X, data.index == 0, kernel=Precomputed())
-        except InputError as error:
-            raise InputError(f"the sigmoid kernel cannot be audited on this data: {error}") from None
-    return data, Precomputed()
+def with_kernel(data: Data, name: Any, settings: Mapping[str, Any]) -> tuple[Data, Kernel | None]:
+    kernel, function = libsvm.named_kernel(name, **settings)
+    X = data.X if function is None else floats(read_matrix(function(data.X, data.X)))
+    return replace(data, X=dense(X) if isinstance(kernel, Precomputed) else X), kernel
 
 
 def locate(data: Data, vectors: Array, classes: Array, first_index: int = 0) -> Array:

@@ -15,9 +15,9 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from ..._arrays import Array, dense
+from ..._arrays import Array
 from ..._errors import InputError
-from ..._inputs import column_names, floats, read_matrix
+from ..._inputs import column_names
 from ..._numbers import quoted, show
 from ...kkt.points import SVMPoint
 from ...models.svm import SVMProblem
@@ -93,22 +93,20 @@ def _svc(model: Any, data: Data) -> Fit:
     if (count := model.shape_fit_[0]) != len(data.index):
         raise InputError(f"X has {len(data.index):,} rows but the SVC was fitted on {count:,}; give that data")
     support, order = _support(model, data), range(len(data.classes))
-    name = "precomputed" if callable(model.kernel) else model.kernel
-    if callable(model.kernel):
-        data = replace(data, X=dense(floats(read_matrix(model.kernel(data.X, data.X)))))
     # Only `_gamma` holds the number that "scale" or "auto" stood for.
-    data, kernel = _pairs.with_kernel(data, name, {"degree": model.degree, "gamma": model._gamma, "coef0": model.coef0})
+    settings = {"degree": model.degree, "gamma": model._gamma, "coef0": model.coef0}
+    data, kernel = _pairs.with_kernel(data, model.kernel, settings)
     sign = -1 if len(order) == 2 else 1  # for two classes, scikit-learn negates what LIBSVM gives
     alpha, b = sign * coefficients(model.dual_coef_, "dual_coef_"), sign * coefficients(model.intercept_, "intercept_")
     pairs = _pairs.pairs(data, order, support, alpha, b)
     pieces = [_pairs.piece(data, kernel, pair, model.C, model.class_weight_) for pair in pairs]
     findings = list(_pairs.findings(data, kernel))
-    if name == "precomputed" and (support != model.support_).any():
+    if model.support_vectors_.shape[0] == 0 and (support != model.support_).any():
         findings.append(
             "Its support_ skips the samples of zero weight, so its own predict reads the wrong columns of the kernel "
             "matrix. This audit uses the right ones. Drop those samples before fitting."
         )
-    return Fit("scikit-learn's SVC", pieces, _REMEDY, findings, _pairs.voting(order, pairs, model.break_ties))
+    return Fit("scikit-learn's SVC", pieces, _REMEDY, findings, _pairs.voting(order, model.break_ties))
 
 
 def _support(model: Any, data: Data) -> Array:

@@ -67,6 +67,8 @@ def _arrays(fitted: Any, data: Data) -> tuple[Array, Array, list[str]]:
     """W with one row for each feature, and b or None."""
     layer = not isinstance(fitted, tuple | np.ndarray) and not hasattr(fitted, "detach")
     if isinstance(fitted, Mapping):
+        prefix = next((str(key).removesuffix("weight") for key in fitted if str(key).endswith("weight")), "")
+        fitted = {str(key).removeprefix(prefix): value for key, value in fitted.items()}  # as in "linear.weight"
         if not {"weight"} <= set(fitted) <= {"weight", "bias"}:
             raise InputError('a dictionary must hold "weight" and perhaps "bias", and no more; give one linear layer')
         W, b = fitted["weight"], fitted.get("bias")

@@ -1,0 +1,52 @@
+"""``cvxmargin audit``."""
+
+from typing import Any
+
+import click
+
+from .output import conditions_json, json_option, print_json
+from .problem import DataRequest, data_options, source_of
+
+
+@click.command("audit")
+@click.argument("model")
+@click.option("-C", "cost", metavar="NUMBER", help="The C that the model was trained with.  [default: inferred]")
+@click.option("--tolerance", metavar="NUMBER", help="The largest suboptimality that passes.  [default: 0.001]")
+@data_options
+@json_option
+def command(model: str, data: DataRequest, cost: str | None, tolerance: str | None, as_json: bool) -> None:
+    """Measure how far a LIBSVM model is from the optimum.
+
+    MODEL is a file that svm-train wrote, and FILE is the data that it was trained on. For scikit-learn and PyTorch
+    models, call cvxmargin.audit in Python: a pickle can run code, so none is ever loaded.
+    """
+    from ..verify.audit._audit import audit_from
+
+    dataset = data.read()
+    result = audit_from(source_of(dataset), model, dataset.X, dataset.labels, cost, tolerance=tolerance)
+    if as_json:
+        samples, features = dataset.X.shape
+        print_json({"samples": samples, "features": features, "dropped": dataset.dropped} | _summary(result))
+    else:
+        click.echo(result)
+    click.get_current_context().exit(0 if result.ok else 1)
+
+
+def _summary(result: Any) -> dict[str, Any]:
+    names = ("model", "ok", "gap", "suboptimality", "tolerance", "differing_predictions", "findings")
+    return {name: getattr(result, name) for name in names} | {"parts": [_part(part) for part in result.parts]}
+
+
+def _part(part: Any) -> dict[str, Any]:
+    samples = part.report.samples
+    return {
+        "classes": part.problem.classes,
+        "C": part.problem.C,
+        "objective": part.objective,
+        "optimum": None if part.optimum is None else part.optimum.objective,
+        "gap": part.gap,
+        "suboptimality": part.suboptimality,
+        "conditions": conditions_json(part.report),
+        "lines": part.problem._source.lines,
+        **{name: samples.get(name) for name in ("lam", "mu", "xi")},
+    }
