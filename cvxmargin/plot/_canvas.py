@@ -1,0 +1,92 @@
+"""What every figure needs: its Axes, its captions, and a legend that hides nothing."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from .._arrays import Array
+from .._errors import InputError
+from ._text import write
+
+Entry: TypeAlias = tuple[Artist, str]
+
+_PADDING = 0.06  # of the data's extent, on each side
+_MOST_LEGEND = 0.45  # of the height; in a tiny Axes, better an overlap than no picture
+_SAME_SCALE = 4  # to draw extents more unequal than this at one scale would flatten the data
+
+
+def require(value: Any, kind: Any, figure: str, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"plot.{figure} cannot draw a {type(value).__name__}; give it {wanted}")
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax is a {type(ax).__name__}; give one matplotlib Axes, or None for a new figure")
+    return ax
+
+
+def caption(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
+    write(ax.set_title("", fontsize="medium"), title)
+    write(ax.set_xlabel(""), xlabel)
+    write(ax.set_ylabel(""), ylabel)
+
+
+def symbol(marker: str, face: str, edge: str, size: float = 7) -> Line2D:
+    """A marker for the legend."""
+    return Line2D([], [], linestyle="", marker=marker, markerfacecolor=face, markeredgecolor=edge, markersize=size)
+
+
+def legend(ax: Axes, entries: Sequence[Entry]) -> float:
+    """Put a legend along the top, in as few rows as fit. Return the share of the height that it covers."""
+    style: dict[str, Any] = {"fontsize": "small", "columnspacing": 1.2, "handletextpad": 0.5, "framealpha": 1}
+    for rows in range(1, len(entries) + 1):
+        # The labels are written afterwards, since matplotlib drops those that start with an underscore.
+        handles, columns = [handle for handle, _ in entries], -(-len(entries) // rows)
+        box = ax.legend(handles, [" "] * len(entries), loc="upper center", ncols=columns, **style)
+        for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+            write(text, label)
+        if (extent := box.get_window_extent()).width <= 0.96 * ax.bbox.width:
+            break
+    box.set_in_layout(False)
+    return min((ax.bbox.y1 - extent.y0) / ax.bbox.height + 0.02, _MOST_LEGEND)
+
+
+def make_room(ax: Axes, share: float) -> None:
+    """Raise the upper limit until what was drawn lies below the top `share` of the Axes."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(*scale.inverted().transform(np.array([low, low + (high - low) / (1 - share)])))
+
+
+def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> Array:
+    """Set limits that hold `points` below the legend, and return the lower left and upper right corners.
+
+    With `to_scale`, both axes get one scale if that is legible, so that right angles look right.
+    """
+    low, high = points.min(axis=0), points.max(axis=0)
+    middle, size = (low + high) / 2, (high - low) * (1 + 2 * _PADDING)
+    size = np.where(size > 0, size, (size.max() if to_scale else 0) or np.maximum(1, 1e-3 * abs(middle)))
+    share = legend(ax, entries)
+    if to_scale and size.max() <= _SAME_SCALE * size.min():
+        room = ax.bbox.size * [1, 1 - share]
+        size = room * (size / room).max()
+        ax.set_aspect("equal")
+    low = middle - size / 2
+    high = low + size / [1, 1 - share]
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    return np.array([low, high])
+
+
+def grid(corners: Array, side: int) -> tuple[Array, Array, Array]:
+    """The x and y of a square grid over a window, and its points, row by row."""
+    x, y = np.linspace(*corners, side).T
+    return x, y, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)

@@ -1,0 +1,143 @@
+"""The solution as C varies."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+
+from .._arrays import Array
+from .._errors import InputError
+from .._inputs import floats
+from .._numbers import quoted, to_float
+from ._canvas import Entry, axes, caption, legend, make_room, require
+from ._samples import thinning
+from ._style import DASHES, GREY, INK, stroke
+from ._text import number
+from ._view import feature_name, name
+
+_STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis
+_RULED = 25  # more breakpoints than this are drawn as short ticks
+_CAPTIONS = {
+    "lam/C": ("Each multiplier as a share of its bound", "λᵢ/Cᵢ"),
+    "lam": ("The multipliers", "λᵢ"),
+    "w": ("The weights", "weight wⱼ"),
+    "margin": ("The margin's width", "2/‖w‖"),
+}
+
+
+def path(path: Any, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
+    """The multipliers, the weights or the margin's width against C, with the breakpoints marked.
+
+    Parameters
+    ----------
+    path : Path
+        The result of ``cm.path(problem, C_min, C_max)``.
+    ax : matplotlib Axes, optional
+    show : {"lam/C", "lam", "w", "margin"}
+        "lam/C" divides each λᵢ by its bound Cᵢ, which keeps small and large C legible in one picture.
+
+    Examples
+    --------
+    >>> import cvxmargin as cm
+    >>> problem = cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1])
+    >>> path(cm.path(problem, "1/100", 10), show="margin").get_ylabel()
+    '2/‖w‖'
+    """
+    from ..exact.path import Path
+
+    require(path, Path, "path", "the result of cm.path(problem, C_min, C_max)")
+    if show not in tuple(_CAPTIONS):
+        raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CAPTIONS))}")
+    problem = path.problem._floating
+    if show == "w" and problem.kernel is not None:
+        raise InputError('with a kernel, w has no coordinates to draw; use show="margin" or "lam/C"')
+    ax = axes(ax)
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter(lambda value, _: number(value))
+    C, values = _trace(path._pieces, show)
+    if show == "margin":
+        entries = _draw_width(ax, C, values[:, 0])
+    elif show == "w":
+        entries = _draw_weights(ax, problem, C, values)
+    else:
+        entries = _draw_multipliers(ax, problem, C, values, relative=show == "lam/C")
+    if C[0] < C[-1]:
+        ax.set_xlim(C[0], C[-1])
+    if count := len(path.breakpoints):
+        ruled, at = count <= _RULED, [to_float(value) for value in path.breakpoints]
+        style = {"color": GREY, "linewidth": 0.7, "linestyle": ":" if ruled else "-"}
+        ax.vlines(at, 0, 1 if ruled else 0.025, transform=ax.get_xaxis_transform(), label="breakpoints", **style)
+        handle = Line2D([], [], **style) if ruled else Line2D([], [], color=GREY, linestyle="", marker="|")
+        entries.append((handle, f"{count:,} breakpoint{'s' * (count > 1)}"))
+    make_room(ax, legend(ax, entries))
+    caption(ax, f"{_CAPTIONS[show][0]}, along the path in C", "C", _CAPTIONS[show][1])
+    return ax
+
+
+def _trace(pieces: Any, show: str) -> tuple[Array, Array]:
+    """Values of C, with both ends of every piece among them, and one row of values at each."""
+    fine = np.geomspace(to_float(pieces[0].start), to_float(pieces[-1].stop), _STEPS)
+    costs, rows = [], []
+    for piece in pieces:
+        start, stop = to_float(piece.start), to_float(piece.stop)
+        inner = fine[(start < fine) & (fine < stop)]
+        shares = np.concatenate([[0], (inner - start) / (stop - start or 1), [1]])[:, None]
+        if show == "margin":
+            # ‖w‖² is quadratic inside a piece, so three exact values fix it.
+            at = (piece.start, (piece.start + piece.stop) / 2, piece.stop)
+            first, middle, last = (piece.squared_norm(C) for C in at)
+            bend = to_float(2 * middle - (first + last) / 2)
+            rest = 1 - shares
+            rows.append(rest**2 * to_float(first) + 2 * rest * shares * bend + shares**2 * to_float(last))
+        else:
+            first, last = (floats((piece.w if show == "w" else piece.lam)(C)) for C in (piece.start, piece.stop))
+            rows.append(first + shares * (last - first))
+        costs.append([start, *inner, stop])
+    return np.concatenate(costs), np.vstack(rows)
+
+
+def _draw_multipliers(ax: Axes, problem: Any, C: Array, lam: Array, relative: bool) -> list[Entry]:
+    entries: list[Entry] = []
+    width = 2 * thinning(2 * len(problem.y))
+    for index, sign in enumerate(("−1", "+1")):
+        own = problem._counted & (problem._class_index == index)
+        heights = lam[:, own] / np.outer(C, problem.sample_weight[own]) if relative else lam[:, own]
+        curves = [np.column_stack([C, column]) for column in heights.T]
+        ax.add_collection(LineCollection(curves, linewidth=width, label=f"class {index}", **stroke(index)))
+        entries.append((Line2D([], [], **stroke(index)), f"{name(problem.classes[index])} ({sign})"))
+    top = 1 if relative else lam.max()
+    ax.set_ylim(-0.06 * top, 1.04 * top)
+    if relative:
+        ax.set_yticks(np.linspace(0, 1, 5))
+    return entries
+
+
+def _draw_weights(ax: Axes, problem: Any, C: Array, w: Array) -> list[Entry]:
+    order = np.argsort(-abs(w).max(axis=0), kind="stable")
+    entries: list[Entry] = []
+    for index, feature in enumerate(np.sort(order[: len(DASHES)])):
+        (line,) = ax.plot(C, w[:, feature], linewidth=2, label=f"w {feature}", **stroke(index))
+        entries.append((line, feature_name(problem, feature)))
+    if (rest := order[len(DASHES) :]).size:
+        curves = [np.column_stack([C, column]) for column in w[:, rest].T]
+        ax.add_collection(LineCollection(curves, color="#BBBBBB", linewidth=0.8, zorder=1, label="other weights"))
+        entries.append((Line2D([], [], color="#BBBBBB", linewidth=0.8), f"{len(rest):,} more"))
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
+    ax.autoscale_view()
+    return entries
+
+
+def _draw_width(ax: Axes, C: Array, squared_norm: Array) -> list[Entry]:
+    widths = 2 / np.sqrt(np.where(squared_norm > 0, squared_norm, np.nan))
+    (line,) = ax.plot(C, widths, color=INK, linewidth=2, label="margin width")
+    if np.isnan(widths).all():
+        ax.set_yticks([])
+        return [(line, "infinite throughout: w = 0")]
+    if np.nanmax(widths) > 10 * np.nanmin(widths):
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter(lambda value, _: number(value))
+    else:
+        ax.set_ylim(0, 1.05 * np.nanmax(widths))
+    return [(line, "margin width")]

@@ -1,0 +1,107 @@
+"""Drawing the samples: which of them, how large, and under what names."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.ticker import MaxNLocator
+
+from .._arrays import Array
+from .._inputs import floats
+from ..kkt import SVMSolution
+from ..models.svm import SVMProblem
+from ._canvas import Entry, caption, symbol
+from ._style import GREY, INK, MARKERS, colour, marker
+from ._text import number
+from ._view import View, name
+
+_DRAWN = 2_000  # more markers than this only hide one another
+_ROOMY = 40  # up to this many markers are drawn at full size
+
+
+def choose(problem: Any, first: Array = None) -> Array:
+    """The samples to draw: all, or a random part. Some of every class, and of those marked `first`, are kept."""
+    m = problem.X.shape[0]
+    if m <= _DRAWN:
+        return np.arange(m)
+    order = np.random.default_rng(0).permutation(m)
+    wanted = np.zeros(m, bool)
+    for index in range(count := len(problem.classes)):
+        wanted[np.flatnonzero(problem._class_index[order] == index)[: _DRAWN // (20 * count)]] = True
+    if first is not None:
+        wanted[np.flatnonzero(first[order])[: _DRAWN // 4]] = True
+    return np.sort(order[np.argsort(~wanted, kind="stable")[:_DRAWN]])
+
+
+def thinning(count: int) -> float:
+    """How much to shrink markers, in area, when there are this many."""
+    return min(1, (_ROOMY / max(count, 1)) ** 0.5)
+
+
+def caption_samples(ax: Axes, title: str, labels: tuple[str, str], rows: Array, total: int) -> None:
+    caption(ax, title + f"\n{len(rows):,} of {total:,} samples drawn" * (len(rows) < total), *labels)
+
+
+def caption_view(ax: Axes, title: str, view: View, rows: Array) -> None:
+    caption_samples(ax, title, view.labels, rows, len(view.points))
+    if view.kind == "line":
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def class_entries(problem: Any) -> list[Entry]:
+    signs = (" (−1)", " (+1)") if isinstance(problem, SVMProblem) else ("",) * len(MARKERS)
+    entries: list[Entry] = [
+        (symbol(marker(index), colour(index), colour(index)), name(label) + sign)
+        for index, (label, sign) in enumerate(zip(problem.classes, signs, strict=False))
+    ]
+    if more := len(problem.classes) - len(entries):
+        entries.append((symbol("", INK, INK), f"and {more:,} more classes"))
+    return entries
+
+
+def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, filled: Any = True) -> list[Entry]:
+    """Draw `rows` by class. Samples of weight zero become crosses, for which a legend entry is returned."""
+    areas, filled = (np.broadcast_to(values, len(points)) for values in (areas, filled))
+    counted, width = problem._counted[rows], thinning(len(rows)) ** 0.5
+    for index in np.unique(problem._class_index[rows[counted]]):
+        own = rows[counted & (problem._class_index[rows] == index)]
+        own = own[np.argsort(-areas[own], kind="stable")]  # small markers go on top
+        solid, ink, white = filled[own, None], to_rgba(colour(index)), to_rgba("white")
+        style = {"facecolors": np.where(solid, ink, white), "edgecolors": np.where(solid, white, ink)}
+        style |= {"linewidths": np.where(filled[own], 0.5, 1.1) * width}
+        ax.scatter(*points[own].T, areas[own], marker=marker(index), zorder=3, label=f"class {index}", **style)
+    if counted.all():
+        return []
+    ax.scatter(*points[rows[~counted]].T, 24 * width, GREY, marker="x", linewidths=width, label="weight 0")
+    return [(symbol("x", GREY, GREY, 5), "weight 0")]
+
+
+def ring(ax: Axes, points: Array, areas: Any, label: str, ink: str = INK) -> list[Entry]:
+    if not len(points):
+        return []
+    width = 1.1 * thinning(len(points)) ** 0.5
+    ax.scatter(*points.T, areas, facecolors="none", edgecolors=ink, linewidths=width, zorder=4, label=label)
+    return [(symbol("o", "none", ink, 10), label)]
+
+
+def is_free(solution: SVMSolution) -> Array:
+    """Which samples have 0 < λᵢ < Cᵢ. With no upper bound, that says nothing more than λᵢ > 0, and none is marked."""
+    return (solution.lam > 0) & (solution.lam < solution.problem._caps) & solution.problem._boxed
+
+
+def scatter_by_lam(ax: Axes, solution: SVMSolution, points: Array, rows: Array) -> tuple[Array, list[Entry]]:
+    """Support vectors are filled, and their area grows with λ. Return the areas too."""
+    lam = floats(solution.lam)
+    least = 24 * thinning(len(rows))
+    areas = least + 100 * thinning(np.count_nonzero(lam[rows])) ** 1.4 * lam / (lam.max() or 1)
+    entries = class_entries(solution.problem)
+    entries += [(symbol("o", "white", GREY, 5), "λ = 0"), (symbol("o", GREY, GREY, 9), "λ > 0, sized by λ")]
+    return areas, entries + scatter(ax, solution.problem, points, rows, areas, lam > 0)
+
+
+def model_name(problem: SVMProblem) -> str:
+    parts = ["Hard-margin SVM" if problem._unbounded else "Squared-hinge SVM" if problem._squared else "SVM"]
+    parts += [f"{type(problem.kernel).__name__} kernel"] * (problem.kernel is not None)
+    parts += [f"C = {number(problem.C)}"] * (not problem._unbounded)
+    return ", ".join(parts + ["no intercept"] * (not problem.fit_intercept))

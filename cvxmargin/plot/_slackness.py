@@ -1,0 +1,106 @@
+"""Complementary slackness as one curve, on which every sample of an optimal answer lies."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from .._arrays import Array
+from .._inputs import floats
+from ..kkt import SVMSolution, check
+from ..kkt.points import SVMPoint
+from ..models.svm import SVMProblem
+from . import _samples
+from ._canvas import Entry, axes, frame, require
+from ._style import ALERT, GREY
+from ._text import number
+
+_OFF_CURVE = 1e-6  # as a share of the picture; a nearer miss is left to the report
+
+
+def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint | None = None) -> Axes:
+    """Each λᵢ against the functional margin yᵢf(xᵢ), over the curve that the KKT conditions allow.
+
+    The curve is a step: λ = C below margin 1, λ = 0 above it, and anything between at exactly 1. A hard margin
+    keeps the lower corner only, and the squared hinge has the ramp λ = 2C(1 − margin). With weights, the
+    height is λᵢ/Cᵢ, so that all samples share one curve.
+
+    Parameters
+    ----------
+    solution : SVMSolution
+    ax : matplotlib Axes, optional
+    claim : SVMPoint, optional
+        Another answer to the same problem, drawn in the solution's place. Samples off the curve are ringed.
+
+    Examples
+    --------
+    >>> import cvxmargin as cm
+    >>> solution = cm.solve(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1]))
+    >>> print(slackness(solution, claim=cm.SVMPoint(solution.lam, b=-0.8)).get_title())
+    Complementary slackness: SVM, C = 1
+    Not optimal: 2 samples are off the curve
+    """
+    require(solution, SVMSolution, "slackness", "the solution of an SVMProblem, and any other answer as claim=")
+    report = solution.report if claim is None else check(solution.problem, claim)
+    ax, problem = axes(ax), solution.problem._floating
+    assert report.samples is not None
+    weighted = not problem._unbounded and bool((problem.sample_weight[problem._counted] != 1).any())
+    unit = np.where(problem._counted, problem._costs, 1) if weighted else 1
+    points = np.column_stack([floats(report.samples["margin"]), floats(report.samples["lam"]) / unit])
+    drawable = problem._counted & np.isfinite(points).all(axis=1)
+    points[~drawable] = 1, 0
+
+    curve = _curve(problem, points, 1 if weighted else problem.C)
+    nearest, distance = _nearest_on(curve, points)
+    off = (distance > _OFF_CURVE) & (not report.ok)
+    rows = _samples.choose(problem, off if off.any() else _samples.is_free(solution))
+    kept = rows[drawable[rows]]
+    (line,) = ax.plot(*curve.T, color="#BBBBBB", linewidth=4, solid_joinstyle="miter", zorder=1, label="curve")
+    area = 55 * _samples.thinning(len(kept)) ** 0.7
+    _samples.scatter(ax, problem, points, kept, area)
+    entries: list[Entry] = [*_samples.class_entries(problem), (line, "allowed by KKT")]
+    if (missed := rows[off[rows]]).size:
+        segments = list(np.stack([points[missed], nearest[missed]], axis=1))
+        ax.add_collection(LineCollection(segments, colors=ALERT, linewidths=0.8, label="misses"))
+        entries += _samples.ring(ax, points[missed], 3 * area, "off the curve", ALERT)
+
+    ax.axvline(0, color=GREY, linewidth=0.7, linestyle=":", zorder=0)
+    frame(ax, np.vstack([curve, points[kept]]), entries, to_scale=False)
+    if problem._boxed:
+        top = curve[0, 1]
+        ax.set_yticks([0, top / 2, top], ["0", number(top / 2), "1" if weighted else f"C = {number(top)}"])
+    ticks = ax.get_xticks()
+    ax.set_xticks([1, *(t for t in ticks if curve[0, 0] <= t <= curve[-1, 0] and abs(t - 1) > np.ptp(ticks) / 40)])
+    title = f"Complementary slackness: {_samples.model_name(problem)}\n{_verdict(report.failed, int(off.sum()))}"
+    labels = ("functional margin yᵢf(xᵢ)", "multiplier over its cost, λᵢ/Cᵢ" if weighted else "multiplier λᵢ")
+    _samples.caption_samples(ax, title, labels, rows, len(points))
+    return ax
+
+
+def _curve(problem: SVMProblem, points: Array, cost: float) -> Array:
+    """The corners of the allowed set, from left to right."""
+    left, right = min(points[:, 0].min(), 0) - 0.1, max(points[:, 0].max(), 2) + 0.1
+    if problem._boxed:
+        start = [[left, cost], [1, cost]]
+    elif problem._squared:
+        start = [[left, 2 * cost * (1 - left)]]
+    else:
+        start = [[1, 1.1 * max(points[:, 1].max(), 0) or 1]]
+    return np.array([*start, [1, 0], [right, 0]])
+
+
+def _nearest_on(curve: Array, points: Array) -> tuple[Array, Array]:
+    """The nearest point of a polyline, and the distance to it, as they look when the polyline fills a square."""
+    size = np.ptp(curve, axis=0)
+    starts, edges, points = curve[:-1] / size, np.diff(curve, axis=0) / size, points[:, None] / size
+    shares = (((points - starts) * edges).sum(axis=2) / (edges**2).sum(axis=1)).clip(0, 1)
+    candidates = starts + shares[..., None] * edges
+    distances = np.linalg.norm(candidates - points, axis=2)
+    return candidates[np.arange(len(points)), distances.argmin(axis=1)] * size, distances.min(axis=1)
+
+
+def _verdict(failed: list[str], off: int) -> str:
+    if not failed:
+        return "Optimal: every sample is on the curve"
+    if off:
+        return f"Not optimal: {off:,} {'sample is' if off == 1 else 'samples are'} off the curve"
+    return f"Not optimal: {failed[0]} fails, which this curve does not show"
