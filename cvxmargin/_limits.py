@@ -14,6 +14,10 @@ PROVED_MATRIX_SAMPLES = 200  # the certificate checker proves semidefiniteness i
 PATH_SAMPLES = 1_000  # the path has a few breakpoints a sample, and each visits every sample
 BOUND_PRODUCTS = 100_000_000  # multiplications in ball arithmetic
 
+LATEX_SAMPLES = 20  # a worked solution prints every inner product
+LATEX_FEATURES = 10  # one column each, across a page
+LATEX_DIGITS = 30  # in a numerator or denominator, which cannot break over lines
+
 DIGITS = 200_000  # in one written integer; converting it takes quadratic time
 EXPONENT = 10_000  # 1e999999999 is short to write and takes gigabytes to expand
 
