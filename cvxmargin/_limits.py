@@ -18,6 +18,9 @@ LATEX_SAMPLES = 20  # a worked solution prints every inner product
 LATEX_FEATURES = 10  # one column each, across a page
 LATEX_DIGITS = 30  # in a numerator or denominator, which cannot break over lines
 
+SAVED_NUMBERS = 50_000_000  # in one solution file; each is a Python object while it is read
+SAVED_BYTES = 1_200_000_000  # that many floats at full length
+
 DIGITS = 200_000  # in one written integer; converting it takes quadratic time
 EXPONENT = 10_000  # 1e999999999 is short to write and takes gigabytes to expand
 
