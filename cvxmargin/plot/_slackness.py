@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection
 
 from .._arrays import Array
 from .._inputs import floats
-from ..kkt import SVMSolution, check
+from ..kkt import Report, SVMSolution, check
 from ..kkt.points import SVMPoint
 from ..models.svm import SVMProblem
 from . import _samples
@@ -42,10 +42,7 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
     require(solution, SVMSolution, "slackness", "the solution of an SVMProblem, and any other answer as claim=")
     report = solution.report if claim is None else check(solution.problem, claim)
     ax, problem = axes(ax), solution.problem._floating
-    assert report.samples is not None
-    weighted = not problem._unbounded and bool((problem.sample_weight[problem._counted] != 1).any())
-    unit = np.where(problem._counted, problem._costs, 1) if weighted else 1
-    points = np.column_stack([floats(report.samples["margin"]), floats(report.samples["lam"]) / unit])
+    points, weighted = slackness_points(problem, report), _is_weighted(problem)
     drawable = problem._counted & np.isfinite(points).all(axis=1)
     points[~drawable] = 1, 0
 
@@ -74,6 +71,17 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
     labels = ("functional margin yᵢf(xᵢ)", "multiplier over its cost, λᵢ/Cᵢ" if weighted else "multiplier λᵢ")
     _samples.caption_samples(ax, title, labels, rows, len(points))
     return ax
+
+
+def slackness_points(problem: SVMProblem, report: Report) -> Array:
+    """Where each sample goes in the picture."""
+    assert report.samples is not None
+    unit = np.where(problem._counted, problem._floating._costs, 1) if _is_weighted(problem) else 1
+    return np.column_stack([floats(report.samples["margin"]), floats(report.samples["lam"]) / unit])
+
+
+def _is_weighted(problem: SVMProblem) -> bool:
+    return not problem._unbounded and bool((problem.sample_weight[problem._counted] != 1).any())
 
 
 def _curve(problem: SVMProblem, points: Array, cost: float) -> Array:
