@@ -8,9 +8,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from ._arrays import EPSILON, Array, from_flint, to_flint
+from ._arrays import EPSILON, Array, blocks, dense, from_flint, to_flint
 
 _THREADED_WORK = 1e10  # below this many operations a step, waking BLAS threads costs more than they save
 _thread_limit = threading.RLock()
@@ -54,6 +55,23 @@ class Cholesky:
         x = np.zeros_like(rhs)
         x[basis] = solve_triangular(square, solve_triangular(square, rhs[basis]), transposed=True)
         return x
+
+
+def with_ones(X: Array) -> Array:
+    """X with a last column of ones, for the intercept."""
+    if sparse.issparse(X):
+        return sparse.csr_array(sparse.hstack([X, np.ones((X.shape[0], 1))]))
+    extended = np.ones((len(X), X.shape[1] + 1), X.dtype, order="F")  # columns are what gets scaled and summed
+    extended[:, :-1] = X
+    return extended
+
+
+def weighted_gram(A: Array, weights: Array) -> Array:
+    """Aᵀ diag(weights) A for weights ≥ 0, without a whole copy of A."""
+    if sparse.issparse(A):
+        return dense(A.T @ A.multiply(weights[:, None]).tocsr())
+    roots = np.sqrt(weights)[:, None]
+    return sum((scaled := A[block] * roots[block]).T @ scaled for block in blocks(len(A), min(A.shape[1], 128)))
 
 
 def row_reduce(A: Array) -> tuple[Array, list[int]]:

@@ -1,9 +1,12 @@
 """A line of progress for long runs, shown only on a terminal."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from typing import Any
 
 _QUIET_SECONDS = 1.0  # a quick run should leave no trace
 _REDRAW_SECONDS = 0.1
@@ -27,3 +30,20 @@ def progress(task: str) -> Iterator[Callable[[str], None]]:
     finally:
         if drawn:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def waiting_for(task: str, work: Callable[[], Any]) -> Any:
+    """Run compiled code beside the main thread, which can then show the time and hear Ctrl-C."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    with progress(task) as report:
+        while not wait([outcome], _REDRAW_SECONDS).done:
+            report("working")
+    return outcome.result()

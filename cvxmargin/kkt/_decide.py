@@ -10,7 +10,6 @@ from .._arrays import Array, frozen
 from .._errors import InputError, KKTError
 from .._inputs import read_positive
 from .._numbers import printable
-from ..kernels import RBF
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
 from . import softmax, softmax_claim, svm, svm_claim
@@ -79,10 +78,14 @@ def recover(problem: Any, point: Any, tolerance: float | None = None) -> SVMSolu
     return SVMSolution(problem, w, b, (low, high), lam, mu, xi, report.primal, report, "given", claim.squared_norm)
 
 
-def as_point(problem: Any, point: Any) -> Any:
-    """The point itself, or the point that a solution holds."""
+def require_problem(problem: Any) -> None:
     if not isinstance(problem, SVMProblem | SoftmaxProblem):
         raise InputError(f"the problem is a {type(problem).__name__}; give an SVMProblem or a SoftmaxProblem")
+
+
+def as_point(problem: Any, point: Any) -> Any:
+    """The point itself, or the point that a solution holds."""
+    require_problem(problem)
     kind, solution = (SVMPoint, SVMSolution) if isinstance(problem, SVMProblem) else (SoftmaxPoint, SoftmaxSolution)
     if isinstance(point, solution):
         return kind(**{field.name: getattr(point, field.name) for field in fields(kind)})
@@ -98,7 +101,7 @@ def _judge(problem: Any, point: Any, tolerance: float | None) -> tuple[Any, Any,
         if isinstance(problem, SoftmaxProblem):
             completed = softmax_claim.complete(problem, point)
             return problem, completed, softmax.report(problem, completed, relative)
-        if point._written and not tolerance and not isinstance(problem.kernel, RBF):
+        if point._written and not tolerance and problem._has_rational_answer:
             _limits.require_exact(problem.X.shape, problem.kernel is not None, "give the point as floats")
             problem = problem._rational
         else:

@@ -5,21 +5,16 @@ centred samples.
 """
 
 import numpy as np
-from scipy import sparse
 
 from .. import _limits
 from .._arrays import Array, blocks, dense
-from .._linalg import Cholesky
+from .._linalg import Cholesky, with_ones
 from .softmax import SoftmaxProblem
 
 
 def design(problem: SoftmaxProblem) -> Array:
     """The centred samples, with a column of ones for the intercept."""
-    X = problem._space.X
-    if not problem.fit_intercept:
-        return X
-    ones = np.ones((X.shape[0], 1))
-    return sparse.csr_array(sparse.hstack([X, ones])) if sparse.issparse(X) else np.hstack([X, ones])
+    return with_ones(problem._space.X) if problem.fit_intercept else problem._space.X
 
 
 def penalised_rows(problem: SoftmaxProblem) -> Array:

@@ -96,12 +96,16 @@ class Problem(Displayed):
     def _rational(self) -> Self:
         if self._exact:
             return self
+        X, C, weights = (rational(self._arguments[name]) for name in ("X", "C", "sample_weight"))
+        return self._with(X=frozen(X), C=C, sample_weight=frozen(weights), _twin=self)
+
+    def _with(self, **values: Any) -> Self:
+        """A copy with these attributes changed to values that are known to be valid."""
         twin = copy.copy(self)
         for name in list(vars(twin)):
             if isinstance(getattr(type(self), name, None), cached_property):
                 del twin.__dict__[name]
-        X, C, weights = (rational(self._arguments[name]) for name in ("X", "C", "sample_weight"))
-        twin._set(X=frozen(X), C=C, sample_weight=frozen(weights), _twin=self)
+        twin._set(**values)
         return twin
 
     def _read_new_samples(self, X: Any) -> Array:

@@ -195,3 +195,19 @@ class KernelSpace:
                 f"the kernel matrix has the negative eigenvalue {lowest:.3g}, so the problem is not convex; "
                 "use a positive semidefinite kernel, computed in double precision"
             )
+
+    def prove_semidefinite(self) -> None:
+        """A symmetric matrix has no negative eigenvalue when det(t + K) has no negative coefficient."""
+        what = "samples in a kernel matrix that must be proved semidefinite"
+        _limits.require_at_most(len(self.X), _limits.PROVED_MATRIX_SAMPLES, what, "use fewer, or floating point")
+        K, remedy = (
+            self.matrix,
+            "give its entries as fractions, since rounded ones can lose that, or use floating point",
+        )
+        if (skew := np.argwhere(K != K.T)).size:
+            i, j = skew[0]
+            raise InputError(f"the kernel matrix is not exactly symmetric: K[{i}, {j}] is not K[{j}, {i}]; {remedy}")
+        if any(coefficient < 0 for coefficient in (-to_flint(K)).charpoly().coeffs()):
+            raise InputError(
+                f"the kernel matrix has a negative eigenvalue, so it is not exactly semidefinite; {remedy}"
+            )

@@ -11,11 +11,11 @@ from .._arrays import Array, frozen
 from .._errors import InputError
 from .._inputs import read_labels
 from .._numbers import quoted
-from ..kernels import Kernel
+from ..kernels import RBF, Kernel
 from . import statements
 from .model import Model
 from .problem import Problem
-from .space import KernelSpace, LinearSpace
+from .space import RBF, KernelSpace, LinearSpace
 
 
 class SVMProblem(Problem):
@@ -139,6 +139,10 @@ class SVMProblem(Problem):
     def _boxed(self) -> bool:
         return self.loss == "hinge" and not self._unbounded
 
+    @property
+    def _has_rational_answer(self) -> bool:
+        return not isinstance(self.kernel, RBF)
+
     @cached_property
     def _costs(self) -> Array:
         """Cᵢ."""
@@ -161,7 +165,10 @@ class SVMProblem(Problem):
     def _space(self) -> Any:
         if self.kernel is None:
             return LinearSpace(self.X, self._counted, movable=self.fit_intercept)
-        return KernelSpace(self.X, self._counted, self.kernel)
+        space = KernelSpace(self.X, self._counted, self.kernel)
+        if self._exact and space.may_be_indefinite:
+            space.prove_semidefinite()
+        return space
 
     def _describe(self) -> str:
         name = "Hard-margin SVM" if self._unbounded else "Squared-hinge SVM" if self._squared else "Soft-margin SVM"

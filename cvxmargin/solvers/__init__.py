@@ -1,0 +1,1 @@
+"""Proposing points. Nothing here is believed until `kkt` has checked it."""

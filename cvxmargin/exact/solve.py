@@ -1,0 +1,79 @@
+"""Solving an SVM in rational arithmetic. Floats only suggest where to start."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _limits
+from .._arrays import Array, fractions
+from .._errors import InfeasibleError, InputError, SolverError
+from ..kkt import SVMSolution, recover
+from ..kkt.points import SVMPoint
+from ..kkt.tolerances import DEPENDENT
+from ..models.svm import SVMProblem
+from ..solvers.active_set import ActiveSet
+from ..solvers.box import Box
+from ..solvers.routes import solve_by
+
+
+def solve_exactly(problem: Any, method: str) -> SVMSolution:
+    box = Box(rational_problem(problem))
+    return exact_solution(box.problem, optimal_alpha(box, method))
+
+
+def rational_problem(problem: Any) -> SVMProblem:
+    """The problem in fractions, once it is known to be convex, within the limits, and to have a rational answer."""
+    remedy = "solve in floating point, and call bounds(solution) for proved bounds on the optimum"
+    if not isinstance(problem, SVMProblem):
+        raise InputError(f"softmax involves exponentials, so it has no answer in fractions; {remedy}")
+    if not problem._has_rational_answer:
+        raise InputError(f"the RBF kernel involves exponentials, so there is no answer in fractions; {remedy}")
+    _limits.require_exact(problem.X.shape, problem.kernel is not None, remedy)
+    return problem._rational
+
+
+def exact_solution(problem: SVMProblem, alpha: Array) -> SVMSolution:
+    return replace(recover(problem, SVMPoint(alpha * problem.y)), method="exact")
+
+
+def optimal_alpha(box: Box, method: str = "fast") -> Array:
+    """An optimal αᵢ = λᵢyᵢ, in fractions."""
+    problem = box.problem
+    floating, alpha, reluctance = problem._floating, 0 * problem.sample_weight, np.zeros(len(problem.y))
+    try:
+        suggestion = solve_by(floating, "fast" if method == "auto" else method)
+    except (InfeasibleError, SolverError):
+        pass  # what floats cannot solve, pivots from λ = 0 still do
+    else:
+        lam = _vertex(floating, suggestion.lam)
+        free = (lam > 0) & (lam < floating._caps)
+        alpha = np.where(lam >= floating._caps, problem._caps, alpha)
+        alpha[free] = np.minimum(fractions(lam[free]), problem._caps[free])
+        alpha, reluctance = alpha * problem.y, abs(suggestion.report.samples["margin"] - 1)
+    return ActiveSet(box, box.balanced(alpha, reluctance)).run().alpha
+
+
+def _vertex(problem: SVMProblem, lam: Array) -> Array:
+    """An equally good λ whose free samples are independent, so that the data alone fixes their fractions."""
+    from scipy.optimize import linprog
+
+    rows = np.flatnonzero((lam > 0) & (lam < problem._caps))
+    if problem._squared or not rows.size:
+        return lam
+    vectors = problem._space.coordinates(rows)
+    if problem.fit_intercept:
+        vectors = np.c_[vectors, np.ones(len(rows))]
+    vectors = vectors * problem.y[rows, None] / abs(vectors).max(axis=0).clip(np.finfo(float).tiny)
+    basis, sizes, _ = np.linalg.svd(vectors, full_matrices=False)
+    equations = basis[:, sizes > DEPENDENT * sizes.max(initial=0)].T
+    if len(equations) == len(rows):
+        return lam
+    unit, caps = lam[rows].max(), problem._caps[rows]
+    bounds = np.c_[np.zeros(len(rows)), caps / unit]
+    vertex = linprog(np.zeros(len(rows)), A_eq=equations, b_eq=equations @ lam[rows] / unit, bounds=bounds).x
+    if vertex is None:
+        return lam
+    lam = lam.copy()
+    lam[rows] = np.where(vertex >= bounds[:, 1] - DEPENDENT, caps, np.where(vertex <= DEPENDENT, 0, vertex * unit))
+    return lam

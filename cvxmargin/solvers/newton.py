@@ -1,0 +1,144 @@
+"""Damped Newton steps for softmax regression. The parameters are W, with the centred b as a last row."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from .._arrays import EPSILON, Array
+from .._errors import KKTError
+from .._functions import log_probabilities, losses, shortfall
+from .._progress import progress
+from ..kkt import SoftmaxSolution, recover
+from ..kkt.points import SoftmaxPoint
+from ..kkt.witnesses import raise_if_separated
+from ..models.curvature import Hessian, design, penalised_rows, probability_change
+from ..models.softmax import SoftmaxProblem
+from .separation import separating_direction
+
+_FACTORISED = 1_500  # with more parameters than this, conjugate gradients replace the Hessian
+_SETTLED = 1e-7  # a step that moves no logit by more leaves an error of about its square
+_TRUSTED = 0.25  # the quadratic model holds over a step that moves no logit by more
+_PATIENCE = 40  # without a penalty, more steps than this suggest that the classes are separated
+_STEPS = 600  # a step gains about 1 in the logits, and C = 1e100 needs 230
+
+
+@dataclass(frozen=True)
+class Position:
+    """The objective and its derivatives at one value of the parameters."""
+
+    problem: SoftmaxProblem
+    A: Array
+    parameters: Array
+
+    @classmethod
+    def at(cls, problem: SoftmaxProblem, start: SoftmaxPoint | None = None) -> "Position":
+        """At `start`, or at zero if that is missing or worse."""
+        A = design(problem)
+        zero = cls(problem, A, np.zeros((A.shape[1], len(problem.classes))))
+        if start is None:
+            return zero
+        parameters = np.vstack([start.W, start.b + problem._space.centre @ start.W])[: A.shape[1]]
+        given = zero.moved(parameters - parameters.mean(axis=1, keepdims=True))
+        return given if given.value < zero.value else zero
+
+    def moved(self, step: Array) -> "Position":
+        return Position(self.problem, self.A, self.parameters + step)
+
+    @cached_property
+    def log_P(self) -> Array:
+        return log_probabilities(self.A @ self.parameters)
+
+    @cached_property
+    def P(self) -> Array:
+        return np.exp(self.log_P)
+
+    @cached_property
+    def lam(self) -> Array:
+        return self.problem._costs[:, None] * shortfall(self.problem.Y, self.P)
+
+    @cached_property
+    def value(self) -> float:
+        penalty = (penalised_rows(self.problem) * self.parameters**2).sum() / 2
+        return float(penalty + self.problem._costs @ losses(self.log_P, self.problem.Y))
+
+    @cached_property
+    def descent(self) -> Array:
+        return self.A.T @ self.lam - penalised_rows(self.problem) * self.parameters
+
+    def point(self, step: Array) -> SoftmaxPoint:
+        """The point one small step on. λ follows to first order, which keeps W = Xᵀλ clear of the logits' rounding."""
+        W, offset = _split(self.problem, self.parameters + step)
+        change = probability_change(self.P, self.A @ step)
+        lam, P = self.lam - self.problem._costs[:, None] * change, (self.P + change).clip(0)
+        return SoftmaxPoint(lam, probabilities=P, W=W, b=offset - self.problem._space.centre @ W)
+
+
+def _split(problem: SoftmaxProblem, parameters: Array) -> tuple[Array, Array]:
+    d = problem.X.shape[1]
+    return parameters[:d], parameters[d:].sum(axis=0)
+
+
+def steps(position: Position) -> Iterator[tuple[Position, Array]]:
+    """Each position with its Newton step. The last step is too small to need damping."""
+    problem, previous = position.problem, np.inf
+    factorised = problem._unbounded or position.parameters.size <= _FACTORISED
+    while True:
+        if factorised:
+            step = Hessian(problem, position.A, position.P).solve(position.descent)
+        else:
+            step = _conjugate_gradients(position, np.clip((previous / position.value) ** 0.5, 1e-8, 0.1))
+        yield position, step
+        reach = np.ptp((position.A @ step)[problem._counted], axis=1).max()
+        gain = float((position.descent * step).sum())
+        if not reach > _SETTLED or previous * 0.9 <= gain <= EPSILON * position.value:
+            return
+        previous, length = gain, 1.0
+        while True:
+            trial = position.moved(length * step)
+            if length * reach <= _TRUSTED or trial.value <= position.value * (1 + 8 * EPSILON) - length * gain / 10:
+                break
+            length /= 2
+        position = trial
+
+
+def _conjugate_gradients(position: Position, accuracy: float) -> Array:
+    problem, A, P, shape = position.problem, position.A, position.P, position.parameters.shape
+    costs, penalised = problem._costs[:, None], penalised_rows(problem)
+    scale = np.sqrt((A * A).T @ (costs * P * (1 - P)).mean(axis=1, keepdims=True) + penalised).clip(1e-150)
+
+    def centred(V: Array) -> Array:
+        return V - V.mean(axis=1, keepdims=True)
+
+    def curvature(flat: Array) -> Array:
+        V = flat.reshape(shape) / scale
+        return (centred(A.T @ (costs * probability_change(P, A @ V)) + penalised * V) / scale).ravel()
+
+    size = position.parameters.size
+    operator = LinearOperator((size, size), curvature, dtype=float)
+    flat = cg(operator, (centred(position.descent) / scale).ravel(), rtol=accuracy, maxiter=2 * size)[0]
+    return centred(flat.reshape(shape) / scale)
+
+
+def refine(problem: SoftmaxProblem, start: SoftmaxPoint | None) -> SoftmaxSolution:
+    """A checked solution, by Newton steps from `start` or from zero."""
+    with progress("Newton's method") as report:
+        if start is not None or problem._unbounded:
+            try:
+                return _descend(Position.at(problem, start), _PATIENCE, report)
+            except KKTError:
+                if problem._unbounded and (direction := separating_direction(problem)) is not None:
+                    raise_if_separated(problem, *_split(problem, direction))
+        return _descend(Position.at(problem), _STEPS, report)
+
+
+def _descend(start: Position, limit: int, report: Callable[[str], None]) -> SoftmaxSolution:
+    problem = start.problem
+    for number, (position, step) in enumerate(islice(steps(start), limit)):
+        report(f"step {number + 1}, objective {position.value:.9g}")
+        for direction in (position.parameters, step) if problem._unbounded else ():
+            raise_if_separated(problem, *_split(problem, direction))
+    return recover(problem, position.point(step))
