@@ -8,12 +8,14 @@ import numpy as np
 from .. import _limits
 from .._arrays import Array, fractions
 from .._errors import InfeasibleError, InputError, SolverError
+from .._linalg import row_reduce, with_ones
 from ..kkt import SVMSolution, recover
 from ..kkt.points import SVMPoint
 from ..kkt.tolerances import DEPENDENT
 from ..models.svm import SVMProblem
 from ..solvers.active_set import ActiveSet
 from ..solvers.box import Box
+from ..solvers.faces import Move
 from ..solvers.routes import solve_by
 
 
@@ -51,19 +53,37 @@ def optimal_alpha(box: Box, method: str = "fast") -> Array:
         alpha = np.where(lam >= floating._caps, problem._caps, alpha)
         alpha[free] = np.minimum(fractions(lam[free]), problem._caps[free])
         alpha, reluctance = alpha * problem.y, abs(suggestion.report.samples["margin"] - 1)
-    return ActiveSet(box, box.balanced(alpha, reluctance)).run().alpha
+    return pivot_from(box, box.balanced(alpha, reluctance))
+
+
+def pivot_from(box: Box, alpha: Array) -> Array:
+    """An optimal α whose free samples are independent, so that the data alone fixes their fractions."""
+    state = ActiveSet(box, alpha).run()
+    while not box.problem._squared and (rows := np.flatnonzero(box.interior(state.alpha))).size:
+        reduced, pivots = row_reduce(_vectors(box.problem, rows).T)
+        if len(pivots) == len(rows):
+            break
+        spare, delta = min(set(range(len(rows))) - set(pivots)), 0 * state.alpha[rows]
+        delta[spare] = -state.alpha[rows[spare]]
+        delta[pivots] = -delta[spare] * reduced[:, spare]
+        state.advance(rows, Move(delta, is_ray=True))
+    return state.alpha
+
+
+def _vectors(problem: SVMProblem, rows: Array) -> Array:
+    """A change in α leaves w and Σ αᵢ alone when it combines these vectors to zero."""
+    vectors = problem._space.coordinates(rows)
+    return with_ones(vectors) if problem.fit_intercept else vectors
 
 
 def _vertex(problem: SVMProblem, lam: Array) -> Array:
-    """An equally good λ whose free samples are independent, so that the data alone fixes their fractions."""
+    """An equally good λ with few free samples, which keeps the exact systems small."""
     from scipy.optimize import linprog
 
     rows = np.flatnonzero((lam > 0) & (lam < problem._caps))
     if problem._squared or not rows.size:
         return lam
-    vectors = problem._space.coordinates(rows)
-    if problem.fit_intercept:
-        vectors = np.c_[vectors, np.ones(len(rows))]
+    vectors = _vectors(problem, rows)
     vectors = vectors * problem.y[rows, None] / abs(vectors).max(axis=0).clip(np.finfo(float).tiny)
     basis, sizes, _ = np.linalg.svd(vectors, full_matrices=False)
     equations = basis[:, sizes > DEPENDENT * sizes.max(initial=0)].T

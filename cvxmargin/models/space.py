@@ -63,7 +63,7 @@ class LinearSpace:
     def weights_of(self, alpha: Array) -> Array:
         """Σ αᵢxᵢ."""
         if is_rational(self.X):
-            return from_flint(self._flint.transpose() * to_flint(alpha)).ravel()
+            return from_flint(self._flint.transpose() * to_flint(alpha)).reshape(-1, *alpha.shape[1:])
         return self.X.T @ alpha
 
     def weight_sizes(self, alpha: Array) -> Array:
@@ -73,7 +73,7 @@ class LinearSpace:
     def scores(self, weights: Array) -> tuple[Array, Array]:
         """w·xᵢ for every sample, and the scale of its rounding."""
         if is_rational(self.X):
-            return from_flint(self._flint * to_flint(weights)).ravel(), 0
+            return from_flint(self._flint * to_flint(weights)).reshape(-1, *weights.shape[1:]), 0
         return self.X @ weights, np.concatenate([abs(rows) @ abs(weights) for _, rows in self._blocks()])
 
     def squared_norm(self, weights: Array, scores: Array | None = None) -> Number:
@@ -147,7 +147,7 @@ class KernelSpace:
 
     def scores(self, weights: Array) -> tuple[Array, Array]:
         """Σⱼ αⱼ k(xᵢ, xⱼ) for every sample, and the scale of its rounding."""
-        used = np.flatnonzero(weights)
+        used = np.unique(weights.nonzero()[0])
         if is_rational(self.X):
             return product(self.matrix[:, used], weights[used]), 0
         scores, sizes = np.zeros(len(weights)), np.zeros(len(weights))

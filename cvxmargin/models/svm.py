@@ -172,8 +172,10 @@ class SVMProblem(Problem):
 
     def _describe(self) -> str:
         name = "Hard-margin SVM" if self._unbounded else "Squared-hinge SVM" if self._squared else "Soft-margin SVM"
-        negative, positive = map(quoted, self.classes)
-        return f"{name}, {self.kernel or 'linear'}, {self._describe_data()}. {positive} is +1 and {negative} is −1."
+        return f"{name}, {self.kernel or 'linear'}, {self._describe_data()}. {self._describe_classes()}"
+
+    def _describe_classes(self) -> str:
+        return f"{quoted(self.classes[1])} is +1 and {quoted(self.classes[0])} is −1."
 
     def _statements(self) -> tuple[statements.Statement, statements.Statement]:
         return statements.svm_primal(self), statements.svm_dual(self)

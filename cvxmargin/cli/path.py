@@ -1,0 +1,37 @@
+"""``cvxmargin path``."""
+
+from dataclasses import asdict, replace
+
+import click
+
+from .output import json_option, print_json
+from .problem import DataRequest, ModelRequest, data_options, model_options
+
+
+@click.command("path")
+@click.option("--C-min", "--c-min", "low", default="0.001", show_default=True, metavar="NUMBER", help="Where to start.")
+@click.option("--C-max", "--c-max", "high", default="1000", show_default=True, metavar="NUMBER", help="Where to stop.")
+@model_options
+@data_options
+@json_option
+def command(data: DataRequest, model: ModelRequest, low: str, high: str, as_json: bool) -> None:
+    """List every breakpoint in C of a hinge SVM, as fractions.
+
+    FILE is a table, a workbook or a LIBSVM file, or - for standard input.
+    """
+    from ..exact.path import path
+
+    dataset = data.read(exact=True)
+    result = path(replace(model, model=model.model or "svm").problem(dataset, 1), low, high)
+    if not as_json:
+        click.echo(result)
+        return
+    print_json(
+        {
+            "samples": dataset.X.shape[0],
+            "features": dataset.X.shape[1],
+            "classes": result.problem.classes,
+            **{name: getattr(result, name) for name in ("C_min", "C_max", "breakpoints")},
+            "events": [asdict(event) | {"line": dataset.lines[event.sample]} for event in result.events],
+        }
+    )
