@@ -14,6 +14,8 @@ PROVED_MATRIX_SAMPLES = 200  # the certificate checker proves semidefiniteness i
 PATH_SAMPLES = 1_000  # the path has a few breakpoints a sample, and each visits every sample
 BOUND_PRODUCTS = 100_000_000  # multiplications in ball arithmetic
 
+SLIDER_SAMPLES = 300  # the page waits for the exact path, and holds all of it
+SLIDER_FEATURES = 20
 LATEX_SAMPLES = 20  # a worked solution prints every inner product
 LATEX_FEATURES = 10  # one column each, across a page
 LATEX_DIGITS = 30  # in a numerator or denominator, which cannot break over lines

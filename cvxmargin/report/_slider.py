@@ -1,0 +1,93 @@
+"""The exact path in C, rounded to floats for the page's script to interpolate."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from .. import _limits
+from .._arrays import Array, dense, fractions
+from .._errors import CvxmarginError
+from .._inputs import floats
+from .._numbers import to_fraction
+from ..exact.path import Path, path
+from ..kkt import SoftmaxSolution, SVMSolution
+from ..plot._style import COLOURS
+from ..plot._view import feature_view, name
+
+_DECADES = 3  # on each side of the solution's own C
+
+
+def path_around(solution: SVMSolution | SoftmaxSolution) -> tuple[Path | None, str]:
+    """The path that the slider follows, or else the reason why an SVM's page has no slider."""
+    if isinstance(solution, SoftmaxSolution):
+        return None, ""
+    problem = solution.problem._floating
+    if problem.kernel is not None or not problem._boxed:
+        return None, "it needs a linear SVM with the hinge loss and a finite C"
+    m, d = problem.X.shape
+    if m > _limits.SLIDER_SAMPLES or d > _limits.SLIDER_FEATURES:
+        return None, f"it needs at most {_limits.SLIDER_SAMPLES} samples and {_limits.SLIDER_FEATURES} features"
+    C = problem._rational.C
+    try:
+        return path(problem, C / 10**_DECADES, C * 10**_DECADES), ""
+    except CvxmarginError as error:
+        return None, str(error)
+
+
+def data(solution: Any, path: Path) -> dict[str, Any]:
+    """What the script needs. A pair [a, s] stands for a + s·C."""
+    problem = solution.problem._floating
+    X = problem._rational.X
+    # Scores are summed about the mean, or data far from the origin would lose its digits.
+    centre = fractions(dense(problem.X).mean(axis=0))
+    w, b = fractions(solution.w), to_fraction(solution.b)
+    view = feature_view(problem)
+    lines = problem._source.lines
+    return {
+        "C": problem.C,
+        "range": [float(path.C_min), float(path.C_max)],
+        "decades": _DECADES,
+        "breakpoints": [float(C) for C in path.breakpoints],
+        "X": floats(X - centre).tolist(),
+        "y": problem.y.tolist(),
+        "weights": problem.sample_weight.tolist(),
+        "classes": [{"name": name(label), "colour": ink} for label, ink in zip(problem.classes, COLOURS, strict=False)],
+        "points": view and view.points.tolist(),
+        "order": list(range(len(X))) if lines is None else lines.tolist(),
+        "labels": view.labels if view else _projected_labels(lines),
+        "solved": {
+            "lam": _constant(solution.lam),
+            "w": _constant(solution.w),
+            "b": _constant(np.array([b, b + centre @ w])),
+        },
+        "pieces": list(_pieces(path, centre)),
+    }
+
+
+def _projected_labels(lines: Array) -> tuple[str, str]:
+    order = "sample number" if lines is None else "line of the file"
+    return "distance along w from the samples' mean", f"{order} (not a feature)"
+
+
+def _pieces(path: Path, centre: Array) -> Iterator[dict[str, Any]]:
+    """Each piece's end, w, b, f at the centre, and those λᵢ whose formula differs from the piece before."""
+    before = np.full((path.problem.X.shape[0], 2), np.nan)
+    for piece in path._pieces:
+        if piece.start < piece.stop:
+            lam, w, b = (_affine(part, piece.start, piece.stop) for part in (piece.lam, piece.w, piece.b))
+            lam, b = floats(lam), floats(np.vstack([b, b + centre @ w]))
+            changes = {i: lam[i].tolist() for i in np.flatnonzero((lam != before).any(axis=1)).tolist()}
+            yield {"stop": float(piece.stop), "lam": changes, "w": floats(w).tolist(), "b": b.tolist()}
+            before = lam
+
+
+def _affine(function: Callable[[Fraction], Any], start: Fraction, stop: Fraction) -> Array:
+    first, last = (np.atleast_1d(function(C)) for C in (start, stop))
+    slope = (last - first) / (stop - start)
+    return np.column_stack([first - slope * start, slope])
+
+
+def _constant(values: Array) -> list[list[float]]:
+    return [[value, 0] for value in floats(values).tolist()]

@@ -1,0 +1,100 @@
+// The two pictures that follow the slider.
+
+const SAME_SCALE = 3; // to draw extents more unequal than this at one scale would flatten the data
+const GREY = "#777";
+
+const [plane, step] = ["#plane", "#step"].map((id) => document.querySelector(id));
+const features = path.X[0].length;
+const smallRadius = Math.max(2.4, 4.5 * Math.min(1, (40 / path.y.length) ** 0.25));
+const along = (w, norm = Math.hypot(...w)) => path.X.map((x) => (norm ? sum(times(w, x)) / norm : 0));
+
+// The window is the same for every C, so that only the solution moves.
+const planeRanges = path.points
+  ? [0, 1].map((k) => extent(path.points.map((point) => point[k])))
+  : [
+      extent(path.pieces.map(({ stop }) => along(solutionAt(stop).w)).flatMap((u) => [Math.min(...u), Math.max(...u)])),
+      extent(path.order),
+    ];
+
+// The part of a convex polygon where a linear function is at least 0, and the edge along which it was cut.
+function cut(corners, linear) {
+  const [kept, edge] = [[], []];
+  corners.forEach((here, k) => {
+    const there = corners[(k + 1) % corners.length];
+    const [near, far] = [linear(here), linear(there)];
+    if (near >= 0) kept.push(here);
+    if (near >= 0 !== far >= 0) {
+      edge.push(here.map((value, j) => value + ((there[j] - value) * near) / (near - far)));
+      kept.push(edge.at(-1));
+    }
+  });
+  return { kept, edge };
+}
+
+function drawSamples(picture, chart, points, { lam }, radius) {
+  const drawn = [...points.keys()].filter((i) => points[i]).sort((i, j) => radius(j) - radius(i));
+  for (const i of drawn) {
+    chart.layer.append(marker(path.y[i], chart.pixel(points[i]), radius(i), lam[i] > 0, path.weights[i] ? undefined : GREY));
+  }
+  spots.set(picture, points.map((point) => point && chart.spot(point)));
+}
+
+function drawPlane(solution) {
+  const { C, w, norm, margin, lam, xi } = solution;
+  const points = path.points ?? along(w).map((u, i) => [u, path.order[i]]);
+  const slope = path.points ? [w[0], w[1] ?? 0] : [norm, 0];
+  const f = (point) => path.y[0] * margin[0] + sum(times(slope, point.map((value, k) => value - points[0][k])));
+  const sizes = planeRanges.map(([low, high]) => high - low);
+  const chart = axes(plane, {
+    ranges: planeRanges,
+    title: `${norm ? "Boundary and margins" : "w = 0, so no boundary,"} at C = ${format(C)}`,
+    labels: path.labels,
+    toScale: features === 2 && Math.max(...sizes) <= SAME_SCALE * Math.min(...sizes),
+    wholeRows: features !== 2,
+  });
+  const [[left, right], [low, high]] = chart.ranges;
+  const corners = [[left, low], [right, low], [right, high], [left, high]];
+  path.classes.forEach(({ colour }, k) => {
+    const side = cut(corners, (point) => (k ? f(point) || -1 : -f(point)));
+    chart.line(side.kept, { fill: colour, opacity: 0.08 });
+  });
+  if (norm) {
+    for (const level of [-1, 1, 0]) {
+      chart.line(cut(corners, (point) => f(point) - level).edge, { class: level ? "margin" : "boundary" });
+    }
+    points.forEach((point, i) => {
+      const foot = point.map((value, k) => value + (path.y[i] * xi[i] * slope[k]) / norm ** 2);
+      const ink = { stroke: path.classes[Number(path.y[i] > 0)].colour, opacity: path.y.length > 50 ? 0.35 : 0.7 };
+      if (xi[i] && path.weights[i]) chart.line([point, foot], ink);
+    });
+  }
+  const largest = Math.max(...lam);
+  drawSamples(plane, chart, points, solution, (i) => smallRadius * Math.sqrt(1 + (2 * lam[i]) / largest));
+}
+
+function drawStep(solution) {
+  const { C, margin, lam, cost } = solution;
+  const points = margin.map((value, i) => (cost[i] ? [value, lam[i] / cost[i]] : null));
+  const across = extent([0, 2, ...margin.filter((_, i) => cost[i])]);
+  const chart = axes(step, {
+    ranges: [across, extent([0, 1])],
+    title: `Complementary slackness at C = ${format(C)}`,
+    labels: ["functional margin yᵢf(xᵢ)", "multiplier over its bound, λᵢ/Cᵢ"],
+  });
+  chart.line([[across[0], 1], [1, 1], [1, 0], [across[1], 0]], { class: "curve" });
+  drawSamples(step, chart, points, solution, () => 1.3 * smallRadius);
+}
+
+const stroke = (attributes) => shape("path", { d: "M0 8h22", ...attributes });
+legend(plane, [
+  ...path.classes.map(({ name }, k) => [marker(2 * k - 1, [11, 9], 5, true), `${name} (${k ? "+1" : "−1"})`]),
+  [stroke({ class: "boundary" }), "f(x) = 0"],
+  [stroke({ class: "margin" }), "f(x) = ±1"],
+  [stroke({ stroke: GREY }), "slack"],
+  ...(path.weights.includes(0) ? [[marker(-1, [11, 8], 4, false, GREY), "grey: weight 0"]] : []),
+]);
+legend(step, [
+  [marker(-1, [11, 8], 4, false, "#1a1a1a"), "λ = 0"],
+  [marker(-1, [11, 8], 6, true, "#1a1a1a"), "λ > 0: a support vector"],
+  [stroke({ class: "curve" }), "allowed by KKT"],
+]);
