@@ -12,16 +12,17 @@ from .._arrays import Array
 from .._inputs import floats
 from ..kkt import SVMSolution
 from . import _samples
-from ._canvas import Entry, axes, frame, grid, require
+from ._canvas import Entry, axes, frame, grid, require, symbol
 from ._style import COLOURS, GREY, INK
 from ._text import number
 from ._view import View, along_w, svm_view
 
 _KERNEL_VALUES = 60_000_000  # about half a second's worth, shared out over the grid
-_REACH = 1.5  # the window grows by up to this many times the data's extent to take in the margins
+_REACH = 2.5  # the window takes in a line that is within this many times the data's extent
+_CROWD = 300  # more samples than this would bury the lines, which then go on top
 _BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 1.8, "linestyle": "-"}
 _MARGINS: dict[str, Any] = {"color": INK, "linewidth": 1.0, "linestyle": "--"}
-_BAND: dict[str, Any] = {"facecolor": "#00000030", "edgecolor": "none"}
+_BAND: dict[str, Any] = {"facecolor": "#00000024", "edgecolor": "none"}
 
 
 def boundary(solution: SVMSolution, ax: Axes | None = None) -> Axes:
@@ -47,29 +48,43 @@ def boundary(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     ax, problem, view = axes(ax), solution.problem, svm_view(solution)
     flat, free = not along_w(solution)[1], _samples.is_free(solution)
     rows = _samples.choose(problem, free if problem._boxed else solution.lam > 0)
-    areas, entries = _samples.scatter_by_lam(ax, solution, view.points, rows)
-    ringed = rows[free[rows]]
-    entries += _samples.ring(ax, view.points[ringed], (areas[ringed] ** 0.5 * 1.4 + 2) ** 2, "0 < λ < C")
+    entries = _draw_samples(ax, solution, view, rows, free)
 
     low, high = map(float, solution.b_interval)
+    choice = f"any b in [{number(low)}, {number(high)}]" if low < high else f"b = {number(low)}"
     if not flat:
         entries += [(Line2D([], [], **_BOUNDARY), "f(x) = 0"), (Line2D([], [], **_MARGINS), "f(x) = ±1")]
-        entries += [(Patch(**_BAND), f"any b in [{number(low)}, {number(high)}]")] * (low < high)
+        entries += [(Patch(**_BAND), choice)] * (low < high)
     held = view.points[rows]
     if view.step is not None:
         entries += _draw_slack(ax, solution, view, rows)
-        held = np.vstack([held, _on_the_margins(view, held)])
+        held = np.vstack([held, _on_the_lines(view, held)])
     corners = frame(ax, held, entries, to_scale=view.kind == "features")
+
+    count = f"{len(solution.support):,} support vector{'s' * (len(solution.support) != 1)}"
     if flat:
-        interval = f"any b in [{number(low)}, {number(high)}]" if low < high else f"b = {number(low)}"
-        summary = f"w = 0, so there is no boundary: f(x) is {interval}".replace("is b =", "= b =")
+        summary = f"w = 0 and {choice}: there is no boundary"
+    elif np.ptp(np.sign(_draw_levels(ax, solution, view, corners))) == 0:
+        summary = f"{count}; the boundary is out of view"
     else:
-        _draw_levels(ax, solution, view, corners)
-        count = len(solution.support)
-        summary = f"{count:,} support vector{'s' * (count != 1)}, margin width {number(solution.margin_width)}"
+        summary = f"{count}, margin width {number(solution.margin_width)}{' in feature space' * (solution.w is None)}"
     projected = f", {problem.X.shape[1]:,} features projected" * (view.kind == "projection" and solution.w is not None)
     _samples.caption_view(ax, f"{_samples.model_name(problem)}{projected}\n{summary}", view, rows)
     return ax
+
+
+def _draw_samples(ax: Axes, solution: SVMSolution, view: View, rows: Array, free: Array) -> list[Entry]:
+    """Support vectors are filled, and their area grows with λ."""
+    lam, ringed = floats(solution.lam), rows[free[rows]]
+    least = 26 * _samples.thinning(len(rows)) ** 0.7
+    areas = least + 100 * _samples.thinning(4 * np.count_nonzero(lam[rows])) * lam / (lam.max() or 1)
+    return [
+        *_samples.class_entries(solution.problem),
+        (symbol("o", "white", GREY, 5), "λ = 0"),
+        (symbol("o", GREY, GREY, 9), "λ > 0, sized by λ"),
+        *_samples.ring(ax, view.points[ringed], (areas[ringed] ** 0.5 * 1.6 + 1) ** 2, "0 < λ < C"),
+        *_samples.scatter(ax, solution.problem, view.points, rows, areas, lam > 0),
+    ]
 
 
 def _draw_slack(ax: Axes, solution: SVMSolution, view: View, rows: Array) -> list[Entry]:
@@ -85,15 +100,16 @@ def _draw_slack(ax: Axes, solution: SVMSolution, view: View, rows: Array) -> lis
     return [(Line2D([], [], color=GREY, linewidth=1.3), "slack ξ/‖w‖")]
 
 
-def _on_the_margins(view: View, points: Array) -> Array:
-    """The point of each margin that is nearest the data's centre, unless showing it would dwarf the data."""
+def _on_the_lines(view: View, points: Array) -> Array:
+    """The point of each line that is nearest the data's centre, unless showing it would dwarf the data."""
     centre = (points.min(axis=0) + points.max(axis=0))[None] / 2
-    moves = np.outer([-1, 1] - view.decide(centre), view.step)
+    moves = np.outer([-1.1, 0, 1.1] - view.decide(centre), view.step)  # a little past each margin
     extent = np.ptp(points, axis=0)
     return centre + moves[(abs(moves) <= _REACH * np.where(extent > 0, extent, np.inf)).all(axis=1)]
 
 
-def _draw_levels(ax: Axes, solution: SVMSolution, view: View, corners: Array) -> None:
+def _draw_levels(ax: Axes, solution: SVMSolution, view: View, corners: Array) -> Array:
+    """Return f over the window."""
     # Contours are interpolated linearly, so four corners give straight lines exactly.
     side = 2 if view.step is not None else int(np.clip((_KERNEL_VALUES / len(solution.support)) ** 0.5, 60, 240))
     x, y, points = grid(corners, side)
@@ -104,4 +120,6 @@ def _draw_levels(ax: Axes, solution: SVMSolution, view: View, corners: Array) ->
     if low < high:
         ax.contourf(x, y, f, [low, high], colors=[_BAND["facecolor"]], zorder=1).set_label("optimal b")
     for label, levels, style in (("boundary", [0], _BOUNDARY), ("margins", [-1, 1], _MARGINS)):
-        ax.contour(x, y, f, levels, **{f"{key}s": value for key, value in style.items()}).set_label(label)
+        lines = ax.contour(x, y, f, levels, **{f"{key}s": value for key, value in style.items()})
+        lines.set(label=label, zorder=3.5 if len(view.points) > _CROWD else 2)
+    return f

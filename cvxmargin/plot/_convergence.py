@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt.report import relative_gap
 from ._canvas import Entry, axes, caption, legend, make_room, require
 from ._style import COLOURS, INK
 from ._text import number
@@ -63,6 +64,6 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
         entries.append((spans[0], "margin violated: primal = ∞"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     make_room(ax, legend(ax, entries))
-    title = "Every dual value lies below every primal value\nThey meet at the optimum"
+    title = f"Primal and dual close on the optimum\nFinal relative gap {number(relative_gap(*values[-1]), 2)}"
     caption(ax, title, "solver iteration", "(value − optimum) / optimum" if log else "objective value")
     return ax

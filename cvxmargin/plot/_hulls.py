@@ -48,7 +48,8 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     else:
         points, groups = points * problem.y[:, None], [(problem._counted, GREY)]
     rows = _samples.choose(problem)
-    entries = _samples.scatter_by_lam(ax, solution, points, rows)[1]
+    entries = _samples.class_entries(problem)
+    entries += _samples.scatter(ax, problem, points, rows, 40 * _samples.thinning(len(rows)))
 
     total = lam.sum() / len(groups)
     reduced = bool((problem._caps[problem._counted] < total).any())
@@ -57,12 +58,12 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
         closest.append(lam[members] @ points[members] / total)
         outlines.append(_outline(points[members], np.minimum(problem._caps[members] / total, 1)))
         style = {"facecolor": to_rgba(ink, 0.3), "edgecolor": ink, "linewidth": 2, "joinstyle": "round"}
-        ax.add_patch(Polygon(outlines[-1], zorder=3.5 if len(rows) > 150 else 2, label="hull", **style))
+        ax.add_patch(Polygon(outlines[-1], zorder=2, label="hull", **style))
         if reduced:
-            whole = _outline(points[members], np.ones(members.sum()))
-            ax.add_patch(Polygon(whole, fill=False, edgecolor=ink, linestyle=":", linewidth=1.2, label="whole hull"))
+            outlines.append(_outline(points[members], np.ones(members.sum())))
+            ax.add_patch(Polygon(outlines[-1], fill=False, edgecolor=ink, linestyle=":", lw=1.2, label="whole hull"))
     entries += _hull_entries(reduced)
-    ends = {"marker": "*", "markersize": 14, "markeredgecolor": "white", "markeredgewidth": 0.7}
+    ends = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "markeredgewidth": 0.7}
     (line,) = ax.plot(*np.transpose(closest), color=INK, linewidth=1.8, zorder=5, label="closest points", **ends)
     entries.append((line, "closest points" if problem.fit_intercept else "origin and closest point"))
     frame(ax, np.vstack([points[rows], closest, *outlines]), entries, to_scale=view.kind == "features")

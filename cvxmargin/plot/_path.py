@@ -12,10 +12,10 @@ from .._errors import InputError
 from .._inputs import floats
 from .._numbers import quoted, to_float
 from ._canvas import Entry, axes, caption, legend, make_room, require
-from ._samples import thinning
+from ._samples import class_name, thinning
 from ._style import DASHES, GREY, INK, stroke
 from ._text import number
-from ._view import feature_name, name
+from ._view import feature_name
 
 _STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis
 _RULED = 25  # more breakpoints than this are drawn as short ticks
@@ -101,12 +101,12 @@ def _trace(pieces: Any, show: str) -> tuple[Array, Array]:
 def _draw_multipliers(ax: Axes, problem: Any, C: Array, lam: Array, relative: bool) -> list[Entry]:
     entries: list[Entry] = []
     width = 2 * thinning(2 * len(problem.y))
-    for index, sign in enumerate(("−1", "+1")):
+    for index in range(2):
         own = problem._counted & (problem._class_index == index)
         heights = lam[:, own] / np.outer(C, problem.sample_weight[own]) if relative else lam[:, own]
         curves = [np.column_stack([C, column]) for column in heights.T]
         ax.add_collection(LineCollection(curves, linewidth=width, label=f"class {index}", **stroke(index)))
-        entries.append((Line2D([], [], **stroke(index)), f"{name(problem.classes[index])} ({sign})"))
+        entries.append((Line2D([], [], **stroke(index)), class_name(problem, index)))
     top = 1 if relative else lam.max()
     ax.set_ylim(-0.06 * top, 1.04 * top)
     if relative:

@@ -45,7 +45,7 @@ def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
     rows = _samples.choose(problem)
     area = 55 * _samples.thinning(len(rows))
     entries = _samples.class_entries(problem) + _samples.scatter(ax, problem, view.points, rows, area)
-    entries += _samples.ring(ax, view.points[rows[wrong[rows]]], 3 * area, "misclassified")
+    entries += _samples.ring(ax, view.points[rows[wrong[rows]]], (area**0.5 * 1.6 + 1) ** 2, "misclassified")
     entries.append((Line2D([], [], color=GREY, linewidth=1, linestyle="--"), f"probability {_SURE}"))
     corners = frame(ax, view.points[rows], entries, to_scale=view.kind == "features")
 

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
 from .._arrays import Array
-from .._inputs import floats
 from ..kkt import SVMSolution
 from ..models.svm import SVMProblem
 from ._canvas import Entry, caption, symbol
-from ._style import GREY, INK, MARKERS, colour, marker
+from ._style import GREY, INK, MARKERS, colour, marker, outline
 from ._text import number
 from ._view import View, name
 
@@ -49,12 +48,17 @@ def caption_view(ax: Axes, title: str, view: View, rows: Array) -> None:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
 
 
+def class_name(problem: Any, index: int) -> str:
+    label = name(problem.classes[index])
+    if not isinstance(problem, SVMProblem):
+        return label
+    sign = ("y = −1", "y = +1")[index]
+    return sign if problem.classes.tolist() in ([-1, 1], ["-1", "1"], ["-1", "+1"]) else f"{label} ({sign})"
+
+
 def class_entries(problem: Any) -> list[Entry]:
-    signs = (" (−1)", " (+1)") if isinstance(problem, SVMProblem) else ("",) * len(MARKERS)
-    entries: list[Entry] = [
-        (symbol(marker(index), colour(index), colour(index)), name(label) + sign)
-        for index, (label, sign) in enumerate(zip(problem.classes, signs, strict=False))
-    ]
+    named = range(min(len(problem.classes), len(MARKERS)))
+    entries: list[Entry] = [(symbol(marker(k), colour(k), colour(k)), class_name(problem, k)) for k in named]
     if more := len(problem.classes) - len(entries):
         entries.append((symbol("", INK, INK), f"and {more:,} more classes"))
     return entries
@@ -64,13 +68,15 @@ def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, fill
     """Draw `rows` by class. Samples of weight zero become crosses, for which a legend entry is returned."""
     areas, filled = (np.broadcast_to(values, len(points)) for values in (areas, filled))
     counted, width = problem._counted[rows], thinning(len(rows)) ** 0.5
-    for index in np.unique(problem._class_index[rows[counted]]):
-        own = rows[counted & (problem._class_index[rows] == index)]
-        own = own[np.argsort(-areas[own], kind="stable")]  # small markers go on top
-        solid, ink, white = filled[own, None], to_rgba(colour(index)), to_rgba("white")
-        style = {"facecolors": np.where(solid, ink, white), "edgecolors": np.where(solid, white, ink)}
-        style |= {"linewidths": np.where(filled[own], 0.5, 1.1) * width}
-        ax.scatter(*points[own].T, areas[own], marker=marker(index), zorder=3, label=f"class {index}", **style)
+    # Small markers go on top, and equal ones are shuffled so that no class buries another.
+    order = np.random.default_rng(0).permutation(rows[counted])
+    order = order[np.argsort(-areas[order], kind="stable")]
+    classes, solid = problem._class_index[order], filled[order, None]
+    inks, white = to_rgba_array([colour(index) for index in classes]), to_rgba_array("white")
+    style = {"facecolors": np.where(solid, inks, white), "edgecolors": np.where(solid, white, inks)}
+    style |= {"linewidths": np.where(filled[order], 0.5, 1.3) * width}
+    dots = ax.scatter(*points[order].T, areas[order], zorder=3, label="samples", **style)
+    dots.set_paths([outline(index) for index in classes.tolist()])
     if counted.all():
         return []
     ax.scatter(*points[rows[~counted]].T, 24 * width, GREY, marker="x", linewidths=width, label="weight 0")
@@ -88,16 +94,6 @@ def ring(ax: Axes, points: Array, areas: Any, label: str, ink: str = INK) -> lis
 def is_free(solution: SVMSolution) -> Array:
     """Which samples have 0 < λᵢ < Cᵢ. With no upper bound, that says nothing more than λᵢ > 0, and none is marked."""
     return (solution.lam > 0) & (solution.lam < solution.problem._caps) & solution.problem._boxed
-
-
-def scatter_by_lam(ax: Axes, solution: SVMSolution, points: Array, rows: Array) -> tuple[Array, list[Entry]]:
-    """Support vectors are filled, and their area grows with λ. Return the areas too."""
-    lam = floats(solution.lam)
-    least = 24 * thinning(len(rows))
-    areas = least + 100 * thinning(np.count_nonzero(lam[rows])) ** 1.4 * lam / (lam.max() or 1)
-    entries = class_entries(solution.problem)
-    entries += [(symbol("o", "white", GREY, 5), "λ = 0"), (symbol("o", GREY, GREY, 9), "λ > 0, sized by λ")]
-    return areas, entries + scatter(ax, solution.problem, points, rows, areas, lam > 0)
 
 
 def model_name(problem: SVMProblem) -> str:

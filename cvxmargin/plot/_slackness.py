@@ -12,7 +12,7 @@ from ..models.svm import SVMProblem
 from . import _samples
 from ._canvas import Entry, axes, frame, require
 from ._style import ALERT, GREY
-from ._text import number
+from ._text import number, write
 
 _OFF_CURVE = 1e-6  # as a share of the picture; a nearer miss is left to the report
 
@@ -58,9 +58,10 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
     if (missed := rows[off[rows]]).size:
         segments = list(np.stack([points[missed], nearest[missed]], axis=1))
         ax.add_collection(LineCollection(segments, colors=ALERT, linewidths=0.8, label="misses"))
-        entries += _samples.ring(ax, points[missed], 3 * area, "off the curve", ALERT)
+        entries += _samples.ring(ax, points[missed], 3.3 * area, "off the curve", ALERT)
 
-    ax.axvline(0, color=GREY, linewidth=0.7, linestyle=":", zorder=0)
+    if claim is None and problem._boxed:
+        _count_on_steps(ax, curve, solution)
     frame(ax, np.vstack([curve, points[kept]]), entries, to_scale=False)
     if problem._boxed:
         top = curve[0, 1]
@@ -104,6 +105,16 @@ def _nearest_on(curve: Array, points: Array) -> tuple[Array, Array]:
     candidates = starts + shares[..., None] * edges
     distances = np.linalg.norm(candidates - points, axis=2)
     return candidates[np.arange(len(points)), distances.argmin(axis=1)] * size, distances.min(axis=1)
+
+
+def _count_on_steps(ax: Axes, curve: Array, solution: SVMSolution) -> None:
+    counted, support, free = solution.problem._counted.sum(), len(solution.support), _samples.is_free(solution).sum()
+    for label, place, offset, ha, va in (
+        (f"{support - free:,} at λ = C", curve[0], (0, -9), "left", "top"),
+        (f"{free:,} free", curve[1:3].mean(axis=0), (9, 0), "left", "center"),
+        (f"{counted - support:,} at λ = 0", curve[3], (0, 9), "right", "bottom"),
+    ):
+        write(ax.annotate("", place, offset, textcoords="offset points", ha=ha, va=va), label)
 
 
 def _verdict(failed: list[str], off: int) -> str:

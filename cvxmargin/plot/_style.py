@@ -1,6 +1,10 @@
 """Colours, shapes and dashes. Whatever differs in colour also differs in one of the other two."""
 
+from functools import cache
 from typing import Any
+
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
 
 # Okabe and Ito's palette for colour-blind readers. The first two also differ in grey.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555")
@@ -15,6 +19,13 @@ def colour(index: int) -> str:
 
 def marker(index: int) -> str:
     return MARKERS[index % len(MARKERS)]
+
+
+@cache
+def outline(index: int) -> Path:
+    """A class's marker, scaled to look as heavy as the circle."""
+    shape = MarkerStyle(marker(index)).scaled({"o": 1, "s": 0.88, "D": 0.8}.get(marker(index), 1.18))
+    return shape.get_path().transformed(shape.get_transform())
 
 
 def stroke(index: int) -> dict[str, Any]:
