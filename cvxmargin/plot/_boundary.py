@@ -68,8 +68,8 @@ def boundary(solution: SVMSolution, ax: Axes | None = None) -> Axes:
         summary = f"{count}; the boundary is out of view"
     else:
         summary = f"{count}, margin width {number(solution.margin_width)}{' in feature space' * (solution.w is None)}"
-    projected = f", {problem.X.shape[1]:,} features projected" * (view.kind == "projection" and solution.w is not None)
-    _samples.caption_view(ax, f"{_samples.model_name(problem)}{projected}\n{summary}", view, rows)
+    title = f"{_samples.model_name(problem)}{_samples.projected(problem, view)}\n{summary}"
+    _samples.caption_view(ax, title, view, rows)
     return ax
 
 
@@ -77,7 +77,7 @@ def _draw_samples(ax: Axes, solution: SVMSolution, view: View, rows: Array, free
     """Support vectors are filled, and their area grows with λ."""
     lam, ringed = floats(solution.lam), rows[free[rows]]
     least = 26 * _samples.thinning(len(rows)) ** 0.7
-    areas = least + 100 * _samples.thinning(4 * np.count_nonzero(lam[rows])) * lam / (lam.max() or 1)
+    areas = least + 100 * _samples.thinning(4 * int((lam[rows] > 0).sum())) * lam / (lam.max() or 1)
     return [
         *_samples.class_entries(solution.problem),
         (symbol("o", "white", GREY, 5), "λ = 0"),

@@ -6,11 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from .._arrays import Array
 from .._errors import InputError
-from ._text import write
+from ._text import number, write
 
 Entry: TypeAlias = tuple[Artist, str]
 
@@ -67,6 +69,13 @@ def make_room(ax: Axes, share: float) -> None:
     ax.set_ylim(*scale.inverted().transform(np.array([low, low + (high - low) / (1 - share)])))
 
 
+def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
+    """Label a logarithmic axis 0.1, 1, 10, with steps between them when it spans few decades."""
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
+    axis.set_major_formatter(lambda value, _: number(value, 4))
+    axis.set_minor_formatter(NullFormatter())
+
+
 def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> Array:
     """Set limits that hold `points` below the legend, and return the lower left and upper right corners.
 
@@ -77,7 +86,7 @@ def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> 
     size = np.where(size > 0, size, (size.max() if to_scale else 0) or np.maximum(1, 1e-3 * abs(middle)))
     share = legend(ax, entries)
     if to_scale and size.max() <= _SAME_SCALE * size.min():
-        room = ax.bbox.size * [1, 1 - share]
+        room = np.multiply(ax.bbox.size, [1, 1 - share])
         size = room * (size / room).max()
         ax.set_aspect("equal")
     low = middle - size / 2
@@ -88,5 +97,5 @@ def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> 
 
 def grid(corners: Array, side: int) -> tuple[Array, Array, Array]:
     """The x and y of a square grid over a window, and its points, row by row."""
-    x, y = np.linspace(*corners, side).T
+    x, y = np.linspace(corners[0], corners[1], side).T
     return x, y, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)

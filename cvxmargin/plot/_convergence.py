@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..kkt import SoftmaxSolution, SVMSolution
 from ..kkt.report import relative_gap
+from ..solvers.iterates import objective_history
 from ._canvas import Entry, axes, caption, legend, make_room, require
 from ._style import COLOURS, INK
 from ._text import number
@@ -34,8 +35,6 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
     >>> [text.get_text() for text in convergence(solution).get_legend().get_texts()][:3]
     ['primal', 'dual', 'optimum 2.48']
     """
-    from ..solvers.iterates import objective_history
-
     require(solution, SVMSolution | SoftmaxSolution, "convergence", "a solution, such as cm.solve(problem)")
     values, optimum = np.array(objective_history(solution.problem._floating), float), float(solution.objective)
     ax, steps = axes(ax), np.arange(len(values))

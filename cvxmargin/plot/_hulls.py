@@ -57,19 +57,19 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     for members, ink in groups:
         closest.append(lam[members] @ points[members] / total)
         outlines.append(_outline(points[members], np.minimum(problem._caps[members] / total, 1)))
-        style = {"facecolor": to_rgba(ink, 0.3), "edgecolor": ink, "linewidth": 2, "joinstyle": "round"}
-        ax.add_patch(Polygon(outlines[-1], zorder=2, label="hull", **style))
+        ax.add_patch(Polygon(outlines[-1], fc=to_rgba(ink, 0.3), ec=ink, lw=2, joinstyle="round", label="hull"))
         if reduced:
             outlines.append(_outline(points[members], np.ones(members.sum())))
-            ax.add_patch(Polygon(outlines[-1], fill=False, edgecolor=ink, linestyle=":", lw=1.2, label="whole hull"))
+            ax.add_patch(Polygon(outlines[-1], fill=False, ec=ink, linestyle=":", lw=1.2, label="whole hull"))
     entries += _hull_entries(reduced)
-    ends = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "markeredgewidth": 0.7}
-    (line,) = ax.plot(*np.transpose(closest), color=INK, linewidth=1.8, zorder=5, label="closest points", **ends)
+    (line,) = ax.plot(*np.transpose(closest), "*-", color=INK, linewidth=1.8, zorder=5, label="closest points")
+    line.set(markersize=13, markeredgecolor="white", markeredgewidth=0.7)
     entries.append((line, "closest points" if problem.fit_intercept else "origin and closest point"))
     frame(ax, np.vstack([points[rows], closest, *outlines]), entries, to_scale=view.kind == "features")
 
     distance = np.linalg.norm(closest[1] - closest[0]) if along_w(solution)[1] or problem._squared else 0
-    title = f"{_samples.model_name(problem)}\n{_summary(problem.fit_intercept, reduced, float(distance))}"
+    title = _samples.model_name(problem) + _samples.projected(problem, view)
+    title += f"\n{_summary(problem.fit_intercept, reduced, float(distance))}"
     labels = view.labels if problem.fit_intercept else (f"y · {view.labels[0]}", f"y · {view.labels[1]}")
     if view.kind == "line":
         labels = (labels[0], "")

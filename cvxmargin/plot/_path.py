@@ -11,7 +11,9 @@ from .._arrays import Array
 from .._errors import InputError
 from .._inputs import floats
 from .._numbers import quoted, to_float
-from ._canvas import Entry, axes, caption, legend, make_room, require
+from ..exact.path import Path
+from ..kkt.tolerances import RELATIVE
+from ._canvas import Entry, axes, caption, legend, make_room, plain_log_ticks, require
 from ._samples import class_name, thinning
 from ._style import DASHES, GREY, INK, stroke
 from ._text import number
@@ -19,6 +21,7 @@ from ._view import feature_name
 
 _STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis
 _RULED = 25  # more breakpoints than this are drawn as short ticks
+_CROWD = 40  # more multipliers than this fade behind their mean
 _CAPTIONS = {
     "lam/C": ("Each multiplier as a share of its bound", "λᵢ/Cᵢ"),
     "lam": ("The multipliers", "λᵢ"),
@@ -27,7 +30,7 @@ _CAPTIONS = {
 }
 
 
-def path(path: Any, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
+def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     """The multipliers, the weights or the margin's width against C, with the breakpoints marked.
 
     Parameters
@@ -45,8 +48,6 @@ def path(path: Any, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     >>> path(cm.path(problem, "1/100", 10), show="margin").get_ylabel()
     '2/‖w‖'
     """
-    from ..exact.path import Path
-
     require(path, Path, "path", "the result of cm.path(problem, C_min, C_max)")
     if show not in tuple(_CAPTIONS):
         raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CAPTIONS))}")
@@ -55,19 +56,18 @@ def path(path: Any, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
         raise InputError('with a kernel, w has no coordinates to draw; use show="margin" or "lam/C"')
     ax = axes(ax)
     ax.set_xscale("log")
-    ax.xaxis.set_major_formatter(lambda value, _: number(value))
     C, values = _trace(path._pieces, show)
+    plain_log_ticks(ax.xaxis, C[0], C[-1])
     if show == "margin":
         entries = _draw_width(ax, C, values[:, 0])
     elif show == "w":
         entries = _draw_weights(ax, problem, C, values)
     else:
         entries = _draw_multipliers(ax, problem, C, values, relative=show == "lam/C")
-    if C[0] < C[-1]:
-        ax.set_xlim(C[0], C[-1])
+    ax.set_xlim(C[0], C[-1])
     if count := len(path.breakpoints):
         ruled, at = count <= _RULED, [to_float(value) for value in path.breakpoints]
-        style = {"color": GREY, "linewidth": 0.7, "linestyle": ":" if ruled else "-"}
+        style: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": ":" if ruled else "-"}
         ax.vlines(at, 0, 1 if ruled else 0.025, transform=ax.get_xaxis_transform(), label="breakpoints", **style)
         handle = Line2D([], [], **style) if ruled else Line2D([], [], color=GREY, linestyle="", marker="|")
         entries.append((handle, f"{count:,} breakpoint{'s' * (count > 1)}"))
@@ -99,19 +99,28 @@ def _trace(pieces: Any, show: str) -> tuple[Array, Array]:
 
 
 def _draw_multipliers(ax: Axes, problem: Any, C: Array, lam: Array, relative: bool) -> list[Entry]:
+    counted = problem._counted
+    heights = lam[:, counted] / (np.outer(C, problem.sample_weight[counted]) if relative else 1)
+    crowded, weight = counted.sum() > _CROWD, thinning(2 * counted.sum())
     entries: list[Entry] = []
-    width = 2 * thinning(2 * len(problem.y))
     for index in range(2):
-        own = problem._counted & (problem._class_index == index)
-        heights = lam[:, own] / np.outer(C, problem.sample_weight[own]) if relative else lam[:, own]
-        curves = [np.column_stack([C, column]) for column in heights.T]
-        ax.add_collection(LineCollection(curves, linewidth=width, label=f"class {index}", **stroke(index)))
+        curves = [_curve(C, column) for column in heights.T[problem._class_index[counted] == index]]
+        style = {"linewidth": 2 * weight**0.7, "alpha": weight**0.6 if crowded else 1, **stroke(index)}
+        ax.add_collection(LineCollection(curves, label=f"class {index}", **style))
         entries.append((Line2D([], [], **stroke(index)), class_name(problem, index)))
-    top = 1 if relative else lam.max()
+    if crowded:
+        entries.append((ax.plot(C, heights.mean(axis=1), color=INK, linewidth=2.5, label="mean")[0], "mean"))
+    top = 1 if relative else heights.max()
     ax.set_ylim(-0.06 * top, 1.04 * top)
     if relative:
         ax.set_yticks(np.linspace(0, 1, 5))
     return entries
+
+
+def _curve(C: Array, heights: Array) -> Array:
+    """A polyline without the inner points of its level stretches, which are most of a multiplier's."""
+    moves = abs(np.diff(heights)) > RELATIVE * abs(heights[1:])
+    return np.column_stack([C, heights])[np.append(True, moves) | np.append(moves, True)]
 
 
 def _draw_weights(ax: Axes, problem: Any, C: Array, w: Array) -> list[Entry]:
@@ -137,7 +146,7 @@ def _draw_width(ax: Axes, C: Array, squared_norm: Array) -> list[Entry]:
         return [(line, "infinite throughout: w = 0")]
     if np.nanmax(widths) > 10 * np.nanmin(widths):
         ax.set_yscale("log")
-        ax.yaxis.set_major_formatter(lambda value, _: number(value))
+        plain_log_ticks(ax.yaxis, np.nanmin(widths), np.nanmax(widths))
     else:
         ax.set_ylim(0, 1.05 * np.nanmax(widths))
     return [(line, "margin width")]

@@ -1,5 +1,7 @@
 """Where each class of a softmax regression is the likeliest."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
@@ -53,14 +55,14 @@ def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
     logits = view.decide(window)
     for index in range(len(problem.classes)):
         if len(outline := _region(np.hstack([window, logits]), index)):
-            style = {"facecolor": to_rgba(colour(index), 0.15), "edgecolor": INK, "linewidth": 1.2}
+            style: dict[str, Any] = {"facecolor": to_rgba(colour(index), 0.15), "edgecolor": INK, "linewidth": 1.2}
             ax.add_patch(Polygon(outline, zorder=1, label=f"region {index}", **style))
     x, y, points = grid(corners, _GRID_SIDE)
     top = np.array([softmax(view.decide(row)).max(axis=1) for row in np.split(points, _GRID_SIDE)])
     ax.contour(x, y, top, [_SURE], colors=GREY, linewidths=1, linestyles="--").set_label("sure")
 
     title = f"Softmax regression, {'no penalty' if problem._unbounded else f'C = {number(problem.C)}'}"
-    title += f", {problem.X.shape[1]:,} features projected" * (view.kind == "projection")
+    title += _samples.projected(problem, view)
     title += f"\n{wrong.sum():,} of {problem._counted.sum():,} samples misclassified"
     if view.kept < 1 - RELATIVE:
         title += f"\nRegions are approximate: {np.floor(100 * view.kept):.0f}% of the logits' variance is in view"

@@ -73,13 +73,14 @@ def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, fill
     order = order[np.argsort(-areas[order], kind="stable")]
     classes, solid = problem._class_index[order], filled[order, None]
     inks, white = to_rgba_array([colour(index) for index in classes]), to_rgba_array("white")
-    style = {"facecolors": np.where(solid, inks, white), "edgecolors": np.where(solid, white, inks)}
+    style: dict[str, Any] = {"facecolors": np.where(solid, inks, white), "edgecolors": np.where(solid, white, inks)}
     style |= {"linewidths": np.where(filled[order], 0.5, 1.3) * width}
-    dots = ax.scatter(*points[order].T, areas[order], zorder=3, label="samples", **style)
+    dots = ax.scatter(points[order, 0], points[order, 1], areas[order], zorder=3, label="samples", **style)
     dots.set_paths([outline(index) for index in classes.tolist()])
     if counted.all():
         return []
-    ax.scatter(*points[rows[~counted]].T, 24 * width, GREY, marker="x", linewidths=width, label="weight 0")
+    x, y = points[rows[~counted]].T
+    ax.scatter(x, y, 24 * width, GREY, marker="x", linewidths=width, label="weight 0")
     return [(symbol("x", GREY, GREY, 5), "weight 0")]
 
 
@@ -87,13 +88,22 @@ def ring(ax: Axes, points: Array, areas: Any, label: str, ink: str = INK) -> lis
     if not len(points):
         return []
     width = 1.1 * thinning(len(points)) ** 0.5
-    ax.scatter(*points.T, areas, facecolors="none", edgecolors=ink, linewidths=width, zorder=4, label=label)
+    x, y = points.T
+    ax.scatter(x, y, areas, facecolors="none", edgecolors=ink, linewidths=width, zorder=4, label=label)
     return [(symbol("o", "none", ink, 10), label)]
 
 
 def is_free(solution: SVMSolution) -> Array:
     """Which samples have 0 < λᵢ < Cᵢ. With no upper bound, that says nothing more than λᵢ > 0, and none is marked."""
     return (solution.lam > 0) & (solution.lam < solution.problem._caps) & solution.problem._boxed
+
+
+def projected(problem: Any, view: View) -> str:
+    """For a title: what the picture leaves out."""
+    if view.kind != "projection":
+        return ""
+    d = problem.X.shape[1]
+    return f", {d:,} features projected" if d > 2 and getattr(problem, "kernel", None) is None else ", projected"
 
 
 def model_name(problem: SVMProblem) -> str:

@@ -11,7 +11,7 @@ from ..kkt.points import SVMPoint
 from ..models.svm import SVMProblem
 from . import _samples
 from ._canvas import Entry, axes, frame, require
-from ._style import ALERT, GREY
+from ._style import ALERT, INK
 from ._text import number, write
 
 _OFF_CURVE = 1e-6  # as a share of the picture; a nearer miss is left to the report
@@ -51,14 +51,14 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
     off = (distance > _OFF_CURVE) & (not report.ok)
     rows = _samples.choose(problem, off if off.any() else _samples.is_free(solution))
     kept = rows[drawable[rows]]
-    (line,) = ax.plot(*curve.T, color="#BBBBBB", linewidth=4, solid_joinstyle="miter", zorder=1, label="curve")
-    area = 55 * _samples.thinning(len(kept)) ** 0.7
+    (line,) = ax.plot(*curve.T, color=INK, linewidth=1.2, zorder=1, label="curve")
+    area = 70 * _samples.thinning(len(kept)) ** 0.5
     _samples.scatter(ax, problem, points, kept, area)
     entries: list[Entry] = [*_samples.class_entries(problem), (line, "allowed by KKT")]
     if (missed := rows[off[rows]]).size:
         segments = list(np.stack([points[missed], nearest[missed]], axis=1))
         ax.add_collection(LineCollection(segments, colors=ALERT, linewidths=0.8, label="misses"))
-        entries += _samples.ring(ax, points[missed], 3.3 * area, "off the curve", ALERT)
+        entries += _samples.ring(ax, points[missed], 3.1 * area, "off the curve", ALERT)
 
     if claim is None and problem._boxed:
         _count_on_steps(ax, curve, solution)

@@ -10,7 +10,7 @@ from .._errors import InputError
 from .._functions import softmax
 from .._inputs import floats, read_numbers, read_positive, read_scalar
 from .._limits import require_at_most
-from ._canvas import Entry, axes, caption, legend, make_room
+from ._canvas import Entry, axes, caption, legend, make_room, plain_log_ticks
 from ._style import GREY, stroke
 from ._text import number
 
@@ -63,7 +63,7 @@ def temperature(ax: Axes | None = None, *, logits: Any = (2.0, 1.0, 0.1), low: f
     P = np.array([softmax(z, T) for T in temperatures])
     ax = axes(ax)
     ax.set_xscale("log")
-    ax.xaxis.set_major_formatter(lambda value, _: number(value))
+    plain_log_ticks(ax.xaxis, temperatures[0], temperatures[-1])
     entries = _curves(ax, temperatures, P, [f"= {number(value)}" for value in z])
     uniform = ax.axhline(1 / len(z), color=GREY, linewidth=1, linestyle=":", zorder=1)
     _finish(ax, [*entries, (uniform, f"uniform, 1/{len(z)}")])

@@ -69,11 +69,11 @@ assert np.allclose(w.value, svm.w, atol=T) and np.allclose(p, svm.lam / C, atol=
 
 # %%
 figure, (left, right) = plt.subplots(1, 2, figsize=(12, 5), layout="constrained")
-left.plot(margins, hinge, color="#BBBBBB", linewidth=4, label="hinge")
+left.plot(margins, hinge, color="black", label="hinge")
 cm.plot.slackness(svm, right)
 for (T, loss), dashes in zip(smoothed.items(), [":", "--", "-"], strict=True):
-    left.plot(margins, loss, dashes, color="black", linewidth=1, label=f"T = {T}")
-    right.plot(margins, C * cm.softmax(logits(margins), T)[:, 1], dashes, color="black", linewidth=1)
+    left.plot(margins, loss, dashes, color="#777777", linewidth=1, label=f"T = {T}")
+    right.plot(margins, C * cm.softmax(logits(margins), T)[:, 1], dashes, color="#777777", linewidth=1)
 left.set(title="The smoothed hinge", xlabel="functional margin", ylabel="loss")
 left.legend()
 plt.show()
