@@ -23,6 +23,10 @@ LATEX_DIGITS = 30  # in a numerator or denominator, which cannot break over line
 SAVED_NUMBERS = 50_000_000  # in one solution file; each is a Python object while it is read
 SAVED_BYTES = 1_200_000_000  # that many floats at full length
 
+GRADED_SAMPLES = 100  # up to here an answer is graded in fractions, and beyond in floats
+GRADED_ENTRIES = 2_000  # likewise, for samples × features
+SLIP_SAMPLES = 2_000  # four of the slips are each tested by solving another problem
+
 DIGITS = 200_000  # in one written integer; converting it takes quadratic time
 EXPONENT = 10_000  # 1e999999999 is short to write and takes gigabytes to expand
 
