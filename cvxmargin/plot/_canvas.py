@@ -23,7 +23,7 @@ _SAME_SCALE = 4  # to draw extents more unequal than this at one scale would fla
 
 def require(value: Any, kind: Any, figure: str, wanted: str) -> None:
     if not isinstance(value, kind):
-        raise InputError(f"plot.{figure} cannot draw a {type(value).__name__}; give it {wanted}")
+        raise InputError(f"plot.{figure} was given {type(value).__name__}; give it {wanted}")
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -82,7 +82,8 @@ def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> 
     With `to_scale`, both axes get one scale if that is legible, so that right angles look right.
     """
     low, high = points.min(axis=0), points.max(axis=0)
-    middle, size = (low + high) / 2, (high - low) * (1 + 2 * _PADDING)
+    padding = _PADDING + to_scale * 0.8 / len(points)  # a handful of samples would sit in the corners
+    middle, size = (low + high) / 2, (high - low) * (1 + 2 * padding)
     size = np.where(size > 0, size, (size.max() if to_scale else 0) or np.maximum(1, 1e-3 * abs(middle)))
     share = legend(ax, entries)
     if to_scale and size.max() <= _SAME_SCALE * size.min():

@@ -16,7 +16,6 @@ from ..kkt.tolerances import RELATIVE
 from ._canvas import Entry, axes, caption, legend, make_room, plain_log_ticks, require
 from ._samples import class_name, thinning
 from ._style import DASHES, GREY, INK, stroke
-from ._text import number
 from ._view import feature_name
 
 _STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis

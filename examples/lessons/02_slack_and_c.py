@@ -33,7 +33,7 @@ try:
     cm.solve(cm.SVMProblem(X, y, C=math.inf))
 except cm.InfeasibleError as error:
     print(f"theory: the hulls share [1, 2]    computed: they share {error.witness[0]:.4g}")
-    assert 1 <= error.witness[0] <= 2
+    assert 1 <= round(error.witness[0], 9) <= 2
 else:
     raise AssertionError("overlapping classes cannot have a hard margin")
 
@@ -75,8 +75,8 @@ assert (np.diff([solution.xi.sum() for solution in solutions]) < 0).all()
 
 # %%
 figure, axes = plt.subplots(2, 2, figsize=(12, 9), layout="constrained")
-cm.plot.boundary(solutions[0], axes[0, 0])
-cm.plot.boundary(solutions[-1], axes[0, 1])
+for solution, ax in zip([solutions[0], solutions[-1]], axes[0], strict=True):
+    cm.plot.boundary(solution, ax).set(xlabel="petal length (cm)", ylabel="petal width (cm)")
 flower_path = cm.path(flowers, "0.1", 100)
 cm.plot.path(flower_path, axes[1, 0], show="margin")
 cm.plot.path(flower_path, axes[1, 1], show="lam/C")

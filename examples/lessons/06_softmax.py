@@ -86,7 +86,7 @@ for name, theory, computed in [
 figure, axes = plt.subplots(2, 2, figsize=(12, 9), layout="constrained")
 cm.plot.softmax_sweep(axes[0, 0])
 cm.plot.temperature(axes[0, 1])
-cm.plot.regions(solution, axes[1, 0])
+cm.plot.regions(solution, axes[1, 0]).set(xlabel="petal length (cm)", ylabel="petal width (cm)")
 cm.plot.convergence(solution, axes[1, 1])
 plt.show()
 

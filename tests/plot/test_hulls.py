@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from plot.drawn import CURVED, FLAT, PROJECTED, STRAIGHT, floats, new_axes, part, parts, solved
+from scipy.optimize import linprog
+
+from cvxmargin import plot
+
+
+@pytest.mark.parametrize("name", STRAIGHT | PROJECTED | CURVED)
+def test_the_marked_points_are_the_closest_ones_of_the_drawn_hulls(name):
+    solution = solved(name)
+    ax, problem, lam = plot.hulls(solution, new_axes()), solution.problem, floats(solution.lam)
+    start, end = part(ax, "closest points").get_xydata()
+    squared_norm = (2 / solution.margin_width) ** 2
+    if problem.loss == "squared_hinge":
+        squared_norm += lam @ solution.xi
+    total = lam.sum() / (2 if problem.fit_intercept else 1)
+    assert np.linalg.norm(end - start) == pytest.approx(squared_norm**0.5 / total)
+    # No corner reaches into the strip between the two points, and each hull touches it.
+    reach = [(hull.get_xy() - start) @ (end - start) / ((end - start) ** 2).sum() for hull in parts(ax, "hull")]
+    assert reach[-1].min() == pytest.approx(1)
+    assert reach[0].max() == pytest.approx(0, abs=1e-6) if problem.fit_intercept else not start.any()
+
+
+@pytest.mark.parametrize("name", ["plain", "weighted", "hard"])
+def test_a_hull_reaches_as_far_as_a_linear_program_says_in_every_direction(name):
+    solution = solved(name)
+    problem, total = solution.problem, solution.lam.sum() / 2
+    for sign, hull in zip([-1, 1], parts(plot.hulls(solution, new_axes()), "hull"), strict=True):
+        X, caps = problem.X[problem.y == sign], problem.C * problem.sample_weight[problem.y == sign] / total
+        for angle in np.arange(0, 6.28, 0.5):
+            direction = [np.cos(angle), np.sin(angle)]
+            least = linprog(X @ direction, A_eq=[[1] * len(X)], b_eq=[1], bounds=[(0, cap) for cap in caps]).fun
+            assert (hull.get_xy() @ direction).min() == pytest.approx(least, abs=1e-3)
+
+
+def test_the_segment_between_the_closest_points_is_w():
+    solution = solved("plain")
+    start, end = part(plot.hulls(solution, new_axes()), "closest points").get_xydata()
+    np.testing.assert_allclose((end - start) * solution.lam.sum() / 2, solution.w)
+
+
+@pytest.mark.parametrize("name", FLAT)
+def test_the_hulls_meet_when_w_is_zero(name):
+    ax = plot.hulls(solved(name), new_axes())
+    np.testing.assert_allclose(*part(ax, "closest points").get_xydata(), atol=1e-12)
+    assert "meet" in ax.get_title()

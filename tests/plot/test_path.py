@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from plot.drawn import SVMS, XOR, floats, legend_texts, new_axes, part
+
+import cvxmargin as cm
+from cvxmargin import plot
+
+LINE = cm.path(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1]), "1/100", 10)
+
+
+def test_w_and_the_width_follow_the_formula_with_its_breakpoint():
+    ax = plot.path(LINE, new_axes(), show="w")
+    C, w = part(ax, "w 0").get_data()
+    np.testing.assert_allclose(w, np.minimum(4 * C, 0.4))
+    assert 0.1 in C and len(C) > 100 and ax.get_xlim() == (0.01, 10)
+    assert [segment[0, 0] for segment in part(ax, "breakpoints").get_segments()] == [0.1]
+    C, width = part(plot.path(LINE, new_axes(), show="margin"), "margin width").get_data()
+    np.testing.assert_allclose(width, 2 / np.minimum(4 * C, 0.4))
+
+
+@pytest.mark.parametrize("show", ["lam", "lam/C"])
+def test_each_curve_is_one_samples_multiplier(show):
+    problem = SVMS["exact"].replace(sample_weight=np.arange(24) % 3)
+    path = cm.path(problem, "0.1", 3)
+    ax, counted = plot.path(path, new_axes(), show=show), problem.sample_weight > 0
+    curves = [*part(ax, "class 0").get_segments(), *part(ax, "class 1").get_segments()]
+    for C in (0.1, 0.37, 1.9, 3):
+        expected = floats(path.at(C).lam)[counted] / (1 if show == "lam" else C * problem.sample_weight[counted])
+        # λ/C is curved between the drawn points.
+        np.testing.assert_allclose([np.interp(C, *curve.T) for curve in curves], expected, atol=1e-3)
+
+
+def test_many_multipliers_get_a_mean_and_many_weights_are_counted():
+    y = np.repeat([-1, 1], 21)
+    path = cm.path(cm.SVMProblem(np.random.default_rng(0).integers(-5, 5, (42, 8)) + y[:, None], y), "0.01", "0.012")
+    assert part(plot.path(path, new_axes()), "mean").get_ydata()[0] == pytest.approx(path.at("0.01").lam.mean() * 100)
+    ax = plot.path(path, new_axes(), show="w")
+    assert "2 more" in legend_texts(ax) and len(part(ax, "other weights").get_segments()) == 2
+
+
+def test_a_kernel_has_a_width_but_no_w():
+    path = cm.path(cm.SVMProblem(XOR, [1, 1, -1, -1], kernel=cm.kernels.Polynomial(2)), "0.01", 1)
+    widths = part(plot.path(path, new_axes(), show="margin"), "margin width").get_ydata()
+    assert [widths[0], widths[-1]] == pytest.approx([path.at("0.01").margin_width, 8**0.5])
+    with pytest.raises(cm.InputError, match="no coordinates"):
+        plot.path(path, new_axes(), show="w")
+
+
+def test_an_infinite_width_is_said_in_words():
+    assert "w = 0" in legend_texts(plot.path(cm.path(SVMS["xor"], 1, 2), new_axes(), show="margin"))[0]
+
+
+def test_an_unknown_quantity_is_refused_with_the_choices():
+    with pytest.raises(cm.InputError, match='"margin"'):
+        plot.path(LINE, new_axes(), show="b")
