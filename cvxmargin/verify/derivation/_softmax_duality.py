@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._arrays import EPSILON, Array
+from ..._functions import softmax
 from ...kkt.tolerances import RELATIVE
 from . import _softmax_formulas as formulas
 from ._approximate import Approximate
@@ -18,7 +19,8 @@ def dual_function(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
     far = best.but(name="a random feasible point", P=feasible_distributions(best, rng))
     for p in (best, far, far.but(name="a feasible point near the targets", P=best.Y + 1e-6 * (far.P - best.Y))):
         # W* is the minimiser, unless there is no penalty. Then any W is one, as any b is.
-        W = p.samples.direction(rng, len(p.b)) if p.problem._unbounded else formulas.weights(p)
+        free = p.problem._unbounded
+        W = p.samples.direction(rng, len(p.b)) if free else formulas.weights(p, formulas.multipliers(p))
         p = p.but(W=W, b=rng.normal(size=len(p.b)) * p.problem.fit_intercept)
         yield Sides(formulas.lagrangian(p), formulas.dual(p), p.name, allowance=_infeasibility(p))
 
@@ -41,8 +43,11 @@ def strong_duality(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
 
 def _infeasibility(p: Point) -> float:
     """What L may gain from the residuals that the optimum's P leaves in the dual's constraints."""
-    in_b = (abs(p.b) * (p.allowed.get("stationarity_b", 0) + _lam_tolerance(p).sum(axis=0))).sum()
-    return float(in_b + ((abs(p.W.weights.value) * _w_tolerance(p)).sum() if p.problem._unbounded else 0))
+    lam = _lam_tolerance(p)
+    total = (abs(p.b) * (p.allowed.get("stationarity_b", 0) + lam.sum(axis=0))).sum()
+    if p.problem._unbounded:
+        total += (abs(p.W.weights.value) * (p.allowed["stationarity_w"] + p.samples.space.weight_sizes(lam))).sum()
+    return float(total)
 
 
 def _lam_tolerance(p: Point) -> Array:
@@ -50,22 +55,17 @@ def _lam_tolerance(p: Point) -> Array:
     return p.allowed["stationarity_z"] + 4 * EPSILON * p.C[:, None] * (p.Y * (p.Y < 1)).max(axis=1, keepdims=True)
 
 
-def _w_tolerance(p: Point) -> Array:
-    return p.allowed["stationarity_w"] + p.samples.space.weight_sizes(_lam_tolerance(p))
+def multipliers(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
+    implied = formulas.multipliers(best.but(P=softmax(best.z.value)))
+    yield Sides(best.lam, implied, best.name, best.samples.name, allowance=_lam_tolerance(best))
 
 
 def weights(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
-    free = best.problem._unbounded
-    left, sizes = 0 if free else best.W.weights, best.samples.space.column_sizes[:, None]
-    unit = abs(formulas.multipliers(best).value).max() * sizes
-    yield Sides(
-        left,
-        formulas.weights(best).weights,
-        best.name,
-        best.problem._source.feature,
-        allowance=_w_tolerance(best),
-        unit=unit if free else np.minimum(unit, 1 / sizes),
-    )
+    free, sizes = best.problem._unbounded, best.samples.space.column_sizes[:, None]
+    left, right = 0 if free else best.W.weights, formulas.weights(best, Approximate(best.lam)).weights
+    unit = np.minimum(abs(best.lam).max() * sizes, np.inf if free else 1 / sizes)
+    place = best.problem._source.feature
+    yield Sides(left, right, best.name, place, allowance=best.allowed["stationarity_w"], unit=unit)
 
 
 def intercept(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
@@ -77,4 +77,5 @@ def intercept(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
     shift = Approximate(best.problem._space.centre[:, None]) * best.W.weights  # undoes the centring
     back = shift.sum(axis=0)[classes] - shift.sum(axis=0)[top[rows]]
     left = Approximate(best.b[classes]) - best.b[top[rows]]
-    yield Sides(left - back, right - back, best.name, lambda index: best.samples.name(rows[index]))
+    unit = classes != top[rows]  # a class against itself says nothing
+    yield Sides(left - back, right - back, best.name, lambda index: best.samples.name(rows[index]), unit=unit)

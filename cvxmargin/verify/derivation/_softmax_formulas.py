@@ -64,12 +64,12 @@ def multipliers(p: Point) -> Approximate:
     return p.C[:, None] * p.shortfall
 
 
-def weights(p: Point) -> Vector:
-    return p.samples.combine(multipliers(p))
+def weights(p: Point, lam: Approximate) -> Vector:
+    return p.samples.combine(lam)
 
 
 def dual(p: Point) -> Approximate:
-    return (p.C * entropy(p.P)).sum() - penalty(weights(p), p)
+    return (p.C * entropy(p.P)).sum() - penalty(weights(p, multipliers(p)), p)
 
 
 def intercept_differences(log_ratio: Approximate, score_difference: Approximate) -> Approximate:

@@ -45,6 +45,7 @@ class Point:
     W: Vector
     b: Array
     P: Array
+    lam: Array  # the solution's own, whatever P is
     allowed: dict[str, Array]  # the KKT check's tolerances, by the name of the condition
 
     def but(self, **changes: Any) -> Self:
@@ -90,7 +91,8 @@ def optimum(solution: SoftmaxSolution) -> Point:
     allowed["stationarity_z"] = allowed["stationarity_z"][samples.rows]
     allowed["logits"] = claim.noise[samples.rows]
     b = (solution.b + problem._space.centre.astype(np.longdouble) @ solution.W).astype(float)
-    return Point("the optimum", samples, samples.vector(solution.W), b, solution.probabilities[samples.rows], allowed)
+    P, lam = solution.probabilities[samples.rows], solution.lam[samples.rows]
+    return Point("the optimum", samples, samples.vector(solution.W), b, P, lam, allowed)
 
 
 def logits(best: Point, rng: np.random.Generator) -> list[Logits]:

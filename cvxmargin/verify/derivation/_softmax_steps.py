@@ -94,9 +94,15 @@ def _of_the_problem(problem: SoftmaxProblem) -> dict[str, Wording]:
             f"{P} = D(P)",
             rf"{P_latex} = D(P)",
         ),
+        "multipliers": Wording(
+            "The multipliers are the errors",
+            "No probability is 0 or 1, so there are no support vectors: every sample counts, by its error.",
+            "λᵢ = Cᵢ(Yᵢ − softmax(zᵢ))",
+            r"\lambda_i = C_i(Y_i - \mathrm{softmax}(z_i))",
+        ),
         "weights": Wording(
             "Recovering W*",
-            "The solution's W is a sum of the samples, weighted by their errors λᵢ = Cᵢ(Yᵢ − Pᵢ).",
+            "The solution's W is the sum of the samples, weighted by their multipliers.",
             "W* = Xᵀλ",
             r"W^* = X^\top\lambda",
         ),
@@ -110,7 +116,7 @@ def _of_the_problem(problem: SoftmaxProblem) -> dict[str, Wording]:
     if free:
         steps["weights"] = Wording(
             "W* matches the moments",
-            "With no penalty, λ does not give W*. Instead W* makes each class's predicted feature totals the true ones.",
+            "With no penalty, λ does not give W*. At W*, each class's predicted feature totals are the true ones.",
             "0 = Xᵀλ",
             r"0 = X^\top\lambda",
         )

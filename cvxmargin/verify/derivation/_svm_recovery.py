@@ -57,7 +57,7 @@ def bounded(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:
 
 def _at(p: Optimum, chosen: Array, expected: Any) -> Sides:
     """What the formula for b* gives at the chosen samples, beside what it should."""
-    rows = np.flatnonzero(chosen)
+    rows: Array = np.flatnonzero(chosen)
     return p.sides(_intercepts(p)[rows], expected[rows], place=lambda index: p.samples.name(rows[index]), unit=1)
 
 
