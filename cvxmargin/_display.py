@@ -2,15 +2,18 @@
 
 import html
 import io
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count, zip_longest
 from typing import Any, TypeAlias
 
 from ._numbers import show, visible
 
 _PARAGRAPH_WIDTH = 100
 _TABLE_WIDTH = 120
+_NUMBER = re.compile(r"≈?[-+]?(\d[\d.,/]*(e[-+]?\d+)?|inf|nan)|")
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,9 @@ class Formula:
     latex: str
 
     def mathml(self, display: str = "inline") -> str:
-        from latex2mathml.converter import convert
+        from ._mathml import mathml
 
-        return convert(self.latex, display=display)
+        return mathml(self.latex, display)
 
 
 @dataclass(frozen=True)
@@ -90,14 +93,30 @@ def _html_cell(cell: Any) -> str:
     return cell.mathml() if isinstance(cell, Formula) else html.escape(_text_cell(cell))
 
 
+def _is_number(cell: Any) -> bool:
+    return not isinstance(cell, Formula) and bool(_NUMBER.fullmatch(_text_cell(cell)))
+
+
 def _html_block(block: Block) -> str:
     if isinstance(block, str):
-        return f"<p>{_html_cell(block)}</p>"
+        return f'<p style="margin:0.6em 0">{_html_cell(block)}</p>'
     if isinstance(block, Formula):
-        return block.mathml("block")
+        content = f'<div style="width:max-content;padding:0.2em 2em">{block.mathml("block")}</div>'
+    else:
+        content = _html_table(block)
+    return f'<div style="overflow-x:auto">{content}</div>'
+
+
+def _html_table(table: Table) -> str:
+    # Jupyter centres tables and aligns every cell to the right, which suits only columns of numbers.
+    columns = enumerate(zip_longest(*table.rows))
+    numeric = {index for index, column in columns if table.header and all(map(_is_number, column))}
 
     def row(cells: Sequence[Any], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{_html_cell(cell)}</{tag}>' for cell in cells)}</tr>"
+        styles = (f"text-align:{'right' if index in numeric else 'left'}" for index in count())
+        parts = (f'<{tag} style="{next(styles)};padding:0.3em 0.7em">{_html_cell(cell)}</{tag}>' for cell in cells)
+        return f"<tr>{''.join(parts)}</tr>"
 
-    head = f"<thead>{row(block.header, 'th')}</thead>" if block.header else ""
-    return f"<table>{head}<tbody>{''.join(row(cells, 'td') for cells in block.rows)}</tbody></table>"
+    head = f"<thead>{row(table.header, 'th')}</thead>" if table.header else ""
+    body = "".join(row(cells, "td") for cells in table.rows)
+    return f'<table style="margin:0.4em 0 0.8em;font-size:inherit">{head}<tbody>{body}</tbody></table>'

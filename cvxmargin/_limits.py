@@ -16,6 +16,7 @@ BOUND_PRODUCTS = 100_000_000  # multiplications in ball arithmetic
 
 SLIDER_SAMPLES = 300  # the page waits for the exact path, and holds all of it
 SLIDER_FEATURES = 20
+SLIDER_ENTRIES = 2_000  # samples × features
 LATEX_SAMPLES = 20  # a worked solution prints every inner product
 LATEX_FEATURES = 10  # one column each, across a page
 LATEX_DIGITS = 30  # in a numerator or denominator, which cannot break over lines

@@ -15,13 +15,13 @@ from matplotlib.figure import Figure
 from .. import plot
 from .._arrays import Array
 from .._errors import CvxmarginError
-from .._inputs import floats
 from ..kkt import SoftmaxSolution, SVMSolution
+from ..plot._slackness import slackness_points
 from ..plot._view import softmax_view, svm_view
 
 _INCHES = (5.8, 4.3)
 _SVG_BYTES = 200_000  # a drawing larger than this is lighter as pixels
-_DPI = 170
+_DPI = 150
 # A user's own settings, such as cropping on saving, would move the samples. The salt makes the page repeatable.
 _STYLE: Any = ["default", {"svg.hashsalt": "cvxmargin"}]
 
@@ -38,9 +38,11 @@ def of_samples(solution: SVMSolution | SoftmaxSolution, rows: Array) -> list[Pic
     """The pictures in which these samples can be pointed at."""
     if isinstance(solution, SoftmaxSolution):
         return [_picture(partial(plot.regions, solution), "", softmax_view(solution).points[rows])]
+    heights = slackness_points(solution.problem, solution.report)
+    heights[~solution.problem._counted] = np.nan  # that figure leaves out samples of weight zero
     return [
         _picture(partial(plot.boundary, solution), "", svm_view(solution).points[rows]),
-        _picture(partial(plot.slackness, solution), "", _slackness_points(solution)[rows]),
+        _picture(partial(plot.slackness, solution), "", heights[rows]),
     ]
 
 
@@ -57,15 +59,6 @@ def of_path(path: Any) -> list[Picture]:
         _picture(partial(plot.path, path, show="lam/C"), "Each line is one sample's multiplier."),
         _picture(partial(plot.path, path, show="w"), "Between breakpoints, w is an affine function of C."),
     ]
-
-
-def _slackness_points(solution: SVMSolution) -> Array:
-    problem, samples = solution.problem._floating, solution.report.samples
-    assert samples is not None
-    weighted = not problem._unbounded and (problem.sample_weight[problem._counted] != 1).any()
-    unit = np.where(problem._counted, problem._costs, 1) if weighted else 1
-    points = np.column_stack([floats(samples["margin"]), floats(solution.lam) / unit])
-    return np.where(problem._counted[:, None], points, np.nan)  # that figure leaves out samples of weight zero
 
 
 def _picture(paint: Callable[[Axes], Axes], caption: str, points: Array = None) -> Picture:

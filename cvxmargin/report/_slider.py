@@ -27,8 +27,9 @@ def path_around(solution: SVMSolution | SoftmaxSolution) -> tuple[Path | None, s
     if problem.kernel is not None or not problem._boxed:
         return None, "it needs a linear SVM with the hinge loss and a finite C"
     m, d = problem.X.shape
-    if m > _limits.SLIDER_SAMPLES or d > _limits.SLIDER_FEATURES:
-        return None, f"it needs at most {_limits.SLIDER_SAMPLES} samples and {_limits.SLIDER_FEATURES} features"
+    limits = _limits.SLIDER_SAMPLES, _limits.SLIDER_FEATURES, _limits.SLIDER_ENTRIES
+    if m > limits[0] or d > limits[1] or m * d > limits[2]:
+        return None, "it needs at most {} samples, {} features and {:,} entries of X".format(*limits)
     C = problem._rational.C
     try:
         return path(problem, C / 10**_DECADES, C * 10**_DECADES), ""
@@ -75,18 +76,16 @@ def _pieces(path: Path, centre: Array) -> Iterator[dict[str, Any]]:
     """Each piece's end, w, b, f at the centre, and those λᵢ whose formula differs from the piece before."""
     before = np.full((path.problem.X.shape[0], 2), np.nan)
     for piece in path._pieces:
-        if piece.start < piece.stop:
-            lam, w, b = (_affine(part, piece.start, piece.stop) for part in (piece.lam, piece.w, piece.b))
-            lam, b = floats(lam), floats(np.vstack([b, b + centre @ w]))
-            changes = {i: lam[i].tolist() for i in np.flatnonzero((lam != before).any(axis=1)).tolist()}
-            yield {"stop": float(piece.stop), "lam": changes, "w": floats(w).tolist(), "b": b.tolist()}
-            before = lam
+        lam, w, b = map(_affine, (piece.lam, piece.w, piece.b))
+        lam, b = floats(lam), floats(np.vstack([b, b + centre @ w]))
+        changes = {i: lam[i].tolist() for i in np.flatnonzero((lam != before).any(axis=1)).tolist()}
+        yield {"stop": float(piece.stop), "lam": changes, "w": floats(w).tolist(), "b": b.tolist()}
+        before = lam
 
 
-def _affine(function: Callable[[Fraction], Any], start: Fraction, stop: Fraction) -> Array:
-    first, last = (np.atleast_1d(function(C)) for C in (start, stop))
-    slope = (last - first) / (stop - start)
-    return np.column_stack([first - slope * start, slope])
+def _affine(function: Callable[[Fraction], Any]) -> Array:
+    constant = np.atleast_1d(function(Fraction(0)))
+    return np.column_stack([constant, function(Fraction(1)) - constant])
 
 
 def _constant(values: Array) -> list[list[float]]:

@@ -17,7 +17,7 @@ from ..plot._samples import choose
 _SAMPLES = 500
 _FEATURES = 30  # rows of the table of weights
 _CLASSES = 10  # its columns
-_SAMPLE_FEATURES = 2  # more would push the multipliers out of sight
+_SAMPLE_FEATURES = 4  # with more, the table of samples leaves the features out
 _TEXT_LENGTH = 60
 
 _HEADINGS = {
@@ -98,15 +98,15 @@ def samples(solution: SVMSolution | SoftmaxSolution, rows: Array) -> dict[str, A
     """The columns of the table of samples, and the conditions that each row's numbers fill in."""
     problem, lines = solution.problem, solution.problem._source.lines
     columns = [Column("label", "label", [text(label) for label in problem.labels[rows]], numeric=False)]
-    if problem.X.shape[1] <= _SAMPLE_FEATURES and not isinstance(getattr(problem, "kernel", None), Precomputed):
-        X = dense(problem._floating.X[rows])
-        columns += [Column(f"x{j}", _feature(problem, j), list(map(number, x))) for j, x in enumerate(X.T)]
     if isinstance(solution, SVMSolution):
         columns += _svm_columns(solution, rows)
         patterns = _SQUARED_CONDITIONS if solution.problem._squared else _SVM_CONDITIONS
     else:
         columns += _softmax_columns(solution, rows)
         patterns = _SOFTMAX_CONDITIONS
+    if problem.X.shape[1] <= _SAMPLE_FEATURES and not isinstance(getattr(problem, "kernel", None), Precomputed):
+        X = dense(problem._floating.X[rows])
+        columns += [Column(f"x{j}", _feature(problem, j), list(map(number, x))) for j, x in enumerate(X.T)]
     return {
         "unit": "sample" if lines is None else "line",
         "numbers": (rows if lines is None else lines[rows]).tolist(),

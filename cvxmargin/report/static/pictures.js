@@ -1,6 +1,7 @@
 // The two pictures that follow the slider.
 
 const SAME_SCALE = 3; // to draw extents more unequal than this at one scale would flatten the data
+const REACH_OF_WINDOW = 2; // times the data's extent
 const GREY = "#777";
 
 const [plane, step] = ["#plane", "#step"].map((id) => document.querySelector(id));
@@ -8,13 +9,28 @@ const features = path.X[0].length;
 const smallRadius = Math.max(2.4, 4.5 * Math.min(1, (40 / path.y.length) ** 0.25));
 const along = (w, norm = Math.hypot(...w)) => path.X.map((x) => (norm ? sum(times(w, x)) / norm : 0));
 
-// The window is the same for every C, so that only the solution moves.
-const planeRanges = path.points
-  ? [0, 1].map((k) => extent(path.points.map((point) => point[k])))
-  : [
-      extent(path.pieces.map(({ stop }) => along(solutionAt(stop).w)).flatMap((u) => [Math.min(...u), Math.max(...u)])),
-      extent(path.order),
-    ];
+// Where the samples are drawn, and f with its gradient in the same coordinates.
+function view({ w, norm, margin }) {
+  const points = path.points ?? along(w).map((u, i) => [u, path.order[i]]);
+  const slope = path.points ? [w[0], w[1] ?? 0] : [norm, 0];
+  const f = (point) => path.y[0] * margin[0] + sum(times(slope, point.map((value, k) => value - points[0][k])));
+  const moved = (point, rise) => point.map((value, k) => value + (rise * slope[k]) / norm ** 2);
+  return { points, f, moved };
+}
+
+// One window serves every C, so that only the solution moves. It takes in the first boundary, if that is near.
+function planeWindow() {
+  const around = (points) => [0, 1].map((k) => extent(points.map((point) => point[k])));
+  const { points, f, moved } = view(solutionAt(path.C));
+  const others = path.points ? [] : path.pieces.flatMap(({ stop }) => around(view(solutionAt(stop)).points)[0]);
+  const held = [...points, ...others.map((u) => [u, path.order[0]])];
+  const ranges = around(held);
+  const centre = ranges.map(([low, high]) => (low + high) / 2);
+  const foot = moved(centre, -f(centre));
+  const near = ranges.every(([low, high], k) => Math.abs(foot[k] - centre[k]) <= REACH_OF_WINDOW * (high - low));
+  return near ? around([...held, foot]) : ranges;
+}
+const planeRanges = planeWindow();
 
 // The part of a convex polygon where a linear function is at least 0, and the edge along which it was cut.
 function cut(corners, linear) {
@@ -40,14 +56,12 @@ function drawSamples(picture, chart, points, { lam }, radius) {
 }
 
 function drawPlane(solution) {
-  const { C, w, norm, margin, lam, xi } = solution;
-  const points = path.points ?? along(w).map((u, i) => [u, path.order[i]]);
-  const slope = path.points ? [w[0], w[1] ?? 0] : [norm, 0];
-  const f = (point) => path.y[0] * margin[0] + sum(times(slope, point.map((value, k) => value - points[0][k])));
+  const { C, norm, lam, xi } = solution;
+  const { points, f, moved } = view(solution);
   const sizes = planeRanges.map(([low, high]) => high - low);
   const chart = axes(plane, {
     ranges: planeRanges,
-    title: `${norm ? "Boundary and margins" : "w = 0, so no boundary,"} at C = ${format(C)}`,
+    title: `Boundary and margins at C = ${format(C)}`,
     labels: path.labels,
     toScale: features === 2 && Math.max(...sizes) <= SAME_SCALE * Math.min(...sizes),
     wholeRows: features !== 2,
@@ -63,13 +77,16 @@ function drawPlane(solution) {
       chart.line(cut(corners, (point) => f(point) - level).edge, { class: level ? "margin" : "boundary" });
     }
     points.forEach((point, i) => {
-      const foot = point.map((value, k) => value + (path.y[i] * xi[i] * slope[k]) / norm ** 2);
-      const ink = { stroke: path.classes[Number(path.y[i] > 0)].colour, opacity: path.y.length > 50 ? 0.35 : 0.7 };
-      if (xi[i] && path.weights[i]) chart.line([point, foot], ink);
+      const ink = { stroke: path.classes[Number(path.y[i] > 0)].colour, opacity: path.y.length > 50 ? 0.5 : 0.75 };
+      if (xi[i] && path.weights[i]) chart.line([point, moved(point, path.y[i] * xi[i])], ink);
     });
   }
   const largest = Math.max(...lam);
-  drawSamples(plane, chart, points, solution, (i) => smallRadius * Math.sqrt(1 + (2 * lam[i]) / largest));
+  drawSamples(plane, chart, points, solution, (i) => smallRadius * Math.sqrt(1 + (1.5 * lam[i]) / largest));
+  if (!cut(corners, f).edge.length) {
+    const [x, y] = chart.pixel([(left + right) / 2, high]);
+    chart.layer.append(shape("text", { x, y: y + 18, class: "remark" }, norm ? "The boundary is out of view" : "w = 0: there is no boundary"));
+  }
 }
 
 function drawStep(solution) {
