@@ -74,6 +74,18 @@ def weighted_gram(A: Array, weights: Array) -> Array:
     return sum((scaled := A[block] * roots[block]).T @ scaled for block in blocks(len(A), min(A.shape[1], 128)))
 
 
+def accurate_product(A: Array, x: Array) -> Array:
+    """Aᵀx with about five more digits than the plain product keeps when its terms cancel."""
+    bits = (52 - len(x).bit_length()) // 2  # leading parts this short multiply and add up with no rounding
+
+    def leading(values: Array) -> Array:
+        unit = np.ldexp(1.0, np.frexp(abs(values).max(axis=0))[1] - bits)
+        return np.round(values / unit) * unit
+
+    A_head, x_head = leading(A), leading(x)
+    return A_head.T @ x_head + (A_head.T @ (x - x_head) + (A - A_head).T @ x)
+
+
 def row_reduce(A: Array) -> tuple[Array, list[int]]:
     """The nonzero rows of a rational matrix's reduced echelon form, and their pivot columns."""
     reduced, rank = to_flint(A).rref()

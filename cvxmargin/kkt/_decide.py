@@ -114,7 +114,7 @@ def _standard_form(problem: Any, claim: Any) -> Any:
     """Of the optimal answers equivalent to this one, the one that a solution holds. None if it is that already."""
     if isinstance(problem, SVMProblem):
         low, high = claim.b_interval
-        centred = abs(claim.b - (low + high) / 2) <= np.min(claim.tolerances.noise)
+        centred = abs(claim.b - (low + high) / 2) <= claim.tolerances.least_noise
         return None if centred and (claim.lam >= 0).all() else SVMPoint(_nonnegative(claim.lam), w=claim.w)
     W, b = (part - part.mean(axis=-1, keepdims=True) for part in (claim.W, claim.b))
     if all(abs(new - old).max() <= RELATIVE * abs(old).max() for new, old in ((W, claim.W), (b, claim.b))):

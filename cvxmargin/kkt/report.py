@@ -8,6 +8,7 @@ import numpy as np
 
 from .._display import Block, Displayed, Formula, Table
 from .._numbers import Number, printable, show
+from .tolerances import COARSE_GAP
 
 _SHOWN_SAMPLES = 60
 
@@ -135,7 +136,9 @@ class Report(Displayed):
     def _verdict(self) -> str:
         if self.ok:
             how = "exactly, which proves optimality" if self.exact else "within tolerance, in floating point"
-            return f"Verified: all {len(self.conditions)} conditions hold {how}."
+            coarse = self.gap is not None and self.gap > COARSE_GAP
+            caveat = f" The gap is {show(self.gap, 2)}, so the objective is good to that share only." if coarse else ""
+            return f"Verified: all {len(self.conditions)} conditions hold {how}.{caveat}"
         failures = [f"{c.name} ({c.where})" if c.where else c.name for c in self.conditions if not c.holds]
         return f"Not optimal: {', '.join(failures)} {'fails' if len(failures) == 1 else 'fail'}."
 

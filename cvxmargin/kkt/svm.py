@@ -71,9 +71,8 @@ def primal_value(problem: SVMProblem, claim: Claim) -> Number:
     slack = 1 - claim.margin[short]
     if not problem._unbounded:
         return claim.squared_norm / 2 + problem._costs[short] @ (slack * slack if problem._squared else slack)
-    if not (slack <= np.broadcast_to(claim.tolerances.margin, short.shape)[short]).all():
-        return math.inf
-    return claim.squared_norm / 2 / (1 - slack.max(initial=0)) ** 2  # scaled up until every margin reaches 1
+    least_margin = 1 - slack.max(initial=0)  # dividing (w, b) by it meets every hard constraint
+    return claim.squared_norm / 2 / least_margin**2 if least_margin > 0 else math.inf
 
 
 def dual_value(problem: SVMProblem, claim: Claim) -> Number:

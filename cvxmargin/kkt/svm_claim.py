@@ -11,7 +11,7 @@ from .._numbers import Number
 from ..models.svm import SVMProblem
 from .intercept import best_intercepts
 from .points import SVMPoint
-from .tolerances import Tolerances, multiplier_scale, score_noise, weight_tolerance
+from .tolerances import RELATIVE, Tolerances, multiplier_scale, score_noise, stretch, weight_tolerance
 
 _CORRECTED_ENTRIES = 10_000_000  # the correction of w is a dense least-squares problem
 
@@ -45,9 +45,13 @@ def complete(problem: SVMProblem, point: SVMPoint, relative: float) -> Claim:
         w_tolerance = 0 if exact else weight_tolerance(problem, lam, implied_w, relative)
         if w is None:
             w = implied_w if exact else _corrected(problem, lam, implied_w, w_tolerance / 2, relative)
+            if not exact and relative >= RELATIVE:
+                w = w * stretch(problem, lam, w, space.scores(w)[1])
         weights = w
         shift = zero if exact else space.centre.astype(np.longdouble) @ w  # centring the samples moves b by this
     scores, sizes = space.scores(weights)
+    if problem.fit_intercept and not exact:  # b is no more accurate than the free samples' scores, which fix it
+        sizes = np.maximum(sizes, sizes[(lam > 0) & (lam < problem._caps)].max(initial=0))
 
     low, high = best_intercepts(problem, scores) if problem.fit_intercept else (zero, zero)
     number = (lambda value: value) if exact else float
@@ -58,7 +62,7 @@ def complete(problem: SVMProblem, point: SVMPoint, relative: float) -> Claim:
     tolerances = (
         Tolerances() if exact else Tolerances.of(problem, lam, score_noise(problem, sizes, offset, b), relative)
     )
-    if high - low <= np.min(tolerances.noise):
+    if high - low <= tolerances.least_noise:
         low = high = (low + high) / 2
 
     if mu is None and not problem._unbounded:

@@ -10,6 +10,9 @@ from ..models.svm import SVMProblem
 
 RELATIVE = 1e-9  # far above rounding, and far below what an unrefined solver or a slip leaves
 COARSEST_SCORE = 1e-3  # when rounding in the scores is worse than this, floats cannot vouch for an answer
+GOOD_GAP = 1e-13  # no effort is spent on making a gap smaller than this
+COARSE_GAP = 1e-8  # a report says so when rounding leaves a gap above this
+WORST_GAP = 1e-4  # a solver refuses to return an answer with a gap above this
 DEPENDENT = 1e-10  # vectors this close to dependent, relative to their length, count as dependent
 WITNESS = 1e-13  # a witness of infeasibility or separation must hold to a few hundred roundings
 EXISTENCE_STEP = 0.5  # a Newton step that moves no logit by 1 keeps every probability positive
@@ -34,6 +37,18 @@ def weight_tolerance(problem: SVMProblem, lam: Array, w: Array, relative: float)
     return relative * scale + rounding(len(lam)) * space.weight_sizes(lam)
 
 
+def stretch(problem: SVMProblem, lam: Array, w: Array, sizes: Array) -> float:
+    """At a large C, a margin that rounds to just under 1 is costly. This factor on w puts it just over."""
+    free = (lam > 0) & (lam < problem._caps)
+    if not problem._boxed or not free.any():
+        return 1
+    error = EPSILON * (2 * sizes[free].max() + (0 if w is None else abs(problem._space.centre @ w) / 4))
+    if not error * (problem._caps[free] - 2 * lam[free]).sum() > GOOD_GAP * lam.sum():
+        return 1
+    # The stretch must itself stay well inside the tolerances.
+    return 1 + min(4 * error, RELATIVE / 10 + (12 * EPSILON * sizes[free].min() if w is None else 0))
+
+
 @dataclass(frozen=True)
 class Tolerances:
     """What counts as zero in each unit of an SVM. In rational arithmetic, only zero does."""
@@ -43,6 +58,10 @@ class Tolerances:
     balance: Any = 0
     margin: Any = 0
     noise: Any = 0  # the part of `margin` that is rounding
+
+    @property
+    def least_noise(self) -> float:
+        return float(np.min(self.noise))
 
     @classmethod
     def of(cls, problem: SVMProblem, lam: Array, noise: Array, relative: float) -> "Tolerances":

@@ -27,10 +27,10 @@ _RAY_DUST = 64 * EPSILON  # entries of a ray this small are zeros that were roun
 class ActiveSet:
     """A feasible α on its way to the optimum. In floats, w is moved along with it, since Σ αᵢxᵢ can cancel."""
 
-    def __init__(self, box: Box, alpha: Array) -> None:
+    def __init__(self, box: Box, alpha: Array, w: Array = None) -> None:
         self.box, self.problem, self.alpha = box, box.problem, alpha.copy()
         tracked = self.problem.kernel is None and not self.problem._exact
-        self.w = self.problem._space.weights_of(alpha) if tracked else None
+        self.w = self.problem._space.weights_of(alpha) if tracked and w is None else w
         self.scores, self.sizes = 0 * alpha, 0 * alpha
         self._scored = 0 * alpha
         self._steps_left = math.inf if self.problem._exact else 1_000 + 20 * min(len(alpha), 2_000)
@@ -107,14 +107,14 @@ class ActiveSet:
                 raise SolverError("the active-set method did not settle")
             self._steps_left = steps_left - 1
             move = best_move(self.problem, rows, residual, noise)
-            length, blocked = self._advance(rows, move)
+            length, blocked = self.advance(rows, move)
             if not blocked.any():
                 return
             rows, residual, noise = rows[~blocked], residual[~blocked], noise[~blocked]
             if not move.is_ray:
                 residual = residual * (1 - length)
 
-    def _advance(self, rows: Array, move: Move) -> tuple[Number, Array]:
+    def advance(self, rows: Array, move: Move) -> tuple[Number, Array]:
         """Follow a move as far as the bounds allow. Returns that share of it, and which rows stopped it."""
         problem, delta = self.problem, move.alpha
         if not problem._exact:

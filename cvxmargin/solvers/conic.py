@@ -71,6 +71,7 @@ def svm_answers(
     true_C = problem.C * heaviest * unit**2
     easy_C = true_C if problem._unbounded or only_as_given else float(np.clip(true_C, *_EASY_C))
     for name in solver_names(solver):
+        answered = False
         for C in dict.fromkeys([true_C, easy_C]):
             scaled = problem._with(X=X, C=C, sample_weight=problem.sample_weight / heaviest, kernel=kernel)
             if (model := _solved(scaled, form, name)) is None:
@@ -81,9 +82,10 @@ def svm_answers(
             w = w / unit if kernel is None else None
             b = b if w is None else b - space.centre @ w
             lam, mu = (None if part is None else part.clip(0) / unit**2 for part in (lam, mu))
+            answered = True
             yield SVMPoint(lam, mu, xi.clip(0), w, b), Proposal(lam, surplus)
-        if problem._unbounded:
-            return  # a hard margin that fails is most likely infeasible, which the refinement can show
+        if answered or problem._unbounded:  # a hard margin that fails is most likely infeasible
+            return
 
 
 def _read_primal(problem: SVMProblem, model: Model) -> tuple[Any, ...]:

@@ -16,6 +16,7 @@ from .._linalg import Cholesky, row_reduce, solve_triangular, weighted_gram, wit
 from ..models.svm import SVMProblem
 
 _ORTHOGONAL_WORK = 2e8  # past this many operations, a wide face takes the cheaper and less accurate Gram matrix
+_FEW_ROWS = 50  # so few cost nothing to take one by one, which is the more accurate way
 
 
 class Move(NamedTuple):
@@ -27,7 +28,7 @@ class Move(NamedTuple):
 def best_move(problem: SVMProblem, rows: Array, residual: Array, noise: Array) -> Move:
     """The move of `rows`, whose residuals are uncertain by `noise`."""
     n, d, linear = len(rows), problem.X.shape[1], problem.kernel is None
-    if linear and problem._squared and n > 2 * d + 2:
+    if linear and problem._squared and n > 2 * d + (2 if problem._exact else _FEW_ROWS):
         return _through_features(problem, rows, residual)
     if problem.fit_intercept:
         residual, noise = residual[1:] - residual[0], noise[1:] + noise[0]
@@ -127,13 +128,13 @@ def _through_features(problem: SVMProblem, rows: Array, residual: Array) -> Move
     """The squared hinge has many working samples, but its step is a ridge regression with d + 1 unknowns."""
     X, d, weights = problem._space.X[rows], problem.X.shape[1], 1 / problem._ridge[rows]
     A = with_ones(X) if problem.fit_intercept else X
-    pull = product(A.T, weights * residual)
     if problem._exact:
         _require_exact_size(A.shape[1])
     H = product(A.T * weights, A) if problem._exact else weighted_gram(A, weights)
     H[np.diag_indices(d)] += 1
-    change = _by_elimination(H, pull).alpha if problem._exact else Cholesky.of(H).solve(pull)
-    delta = weights * (residual - product(A, change))
-    if problem.fit_intercept and not problem._exact:
-        delta -= weights * (delta.sum() / weights.sum())
+    solve = (lambda pull: _by_elimination(H, pull).alpha) if problem._exact else Cholesky.of(H).solve
+    delta, change, penalised = weights * residual, 0 * H[0], np.arange(A.shape[1]) < d
+    for _ in range(1 if problem._exact else 3):  # δ cancels at a large C, and each pass wins back its digits
+        correction = solve(product(A.T, delta) - change * penalised)
+        delta, change = delta - weights * product(A, correction), change + correction
     return Move(delta, change[:d])

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from .._arrays import EPSILON, Array
-from .._errors import KKTError
+from .._arrays import EPSILON, Array, dense
+from .._errors import KKTError, SolverError
+from .._linalg import accurate_product, with_ones
 from ..kkt import SVMSolution, recover
 from ..kkt.points import SVMPoint
+from ..kkt.tolerances import GOOD_GAP, WORST_GAP, stretch
 from ..models.svm import SVMProblem
 from .active_set import ActiveSet
 from .box import Box, Proposal
 
 _ROUNDS = 3  # each one starts afresh from λ, which clears the rounding gathered on the way there
-_GOOD_GAP = 1e-13  # a further round is not worth its time below this
 _SUSPECT = 1e-11  # a λᵢ this near a bound, beside the largest, is tried at the bound; its margin then decides
-_LARGEST_NUDGE = 1e-10  # stays well inside the check's tolerance
+_CANCELLATION = 1e-11  # w is summed again when rounding could have changed it by more than this share
+_ACCURATE_ENTRIES = 1_000_000  # that takes several dense copies of the support vectors
 
 
 def refine(problem: SVMProblem, proposal: Proposal) -> SVMSolution:
@@ -23,16 +25,21 @@ def refine(problem: SVMProblem, proposal: Proposal) -> SVMSolution:
         state = ActiveSet(box, alpha).run()
         if (cleaned := _at_nearby_bounds(box, state)) is not None:
             state = ActiveSet(box, cleaned).run()
+        if (w := _accurate_w(box, state)) is not None:
+            state = ActiveSet(box, state.alpha, w).run()
         alpha = box.balanced(state.alpha, abs(state.scores))
         try:
-            passed.append(recover(problem, _point(box, state)))
+            passed.append(recover(problem, _point(problem, state)))
         except KKTError as error:
             failure = error
-        if passed and (len(passed) > 1 or passed[-1].report.gap <= _GOOD_GAP):
+        if passed and (len(passed) > 1 or passed[-1].report.gap <= GOOD_GAP):
             break
     if failure and not passed:
         raise failure
-    return min(passed, key=lambda solution: solution.report.gap)
+    best = min(passed, key=lambda solution: solution.report.gap)
+    if not best.report.gap <= WORST_GAP:
+        raise SolverError(f"rounding leaves a gap of {best.report.gap:.2g}")
+    return best
 
 
 def _at_nearby_bounds(box: Box, state: ActiveSet) -> Array:
@@ -43,15 +50,22 @@ def _at_nearby_bounds(box: Box, state: ActiveSet) -> Array:
     return box.balanced(np.where(suspect, nearest, alpha), 1.0 - suspect) if suspect.any() else None
 
 
-def _point(box: Box, state: ActiveSet) -> SVMPoint:
-    """With a large C, a margin that rounds to just under 1 costs C times that rounding. So it is put just over."""
-    problem, lam, w, free = box.problem, abs(state.alpha), state.w, box.interior(state.alpha)
-    if problem._boxed and free.any():
-        error = EPSILON * (2 * state.sizes[free].max() + (0 if w is None else abs(problem._space.centre) @ abs(w)))
-        if error * (problem._caps[free] - 2 * lam[free]).sum() > _GOOD_GAP * lam.sum():
-            growth = 1 + min(4 * error, _LARGEST_NUDGE)
-            if w is not None:
-                w = w * growth
-            elif (lam * growth <= problem._caps).all():
-                lam = lam * growth
-    return SVMPoint(lam, w=w)
+def _accurate_w(box: Box, state: ActiveSet) -> Array:
+    """Σ αᵢxᵢ in extra precision, or None if it is not needed. The margins fix w only along the free samples."""
+    problem, alpha, w, space = box.problem, state.alpha, state.w, box.problem._space
+    if w is None or EPSILON * abs(alpha).sum() * space.squared_radius**0.5 <= _CANCELLATION * abs(w).max():
+        return None
+    rows, free = np.flatnonzero(alpha), np.flatnonzero(box.interior(alpha))
+    if rows.size * w.size > _ACCURATE_ENTRIES:
+        return None
+    w, imbalance = np.split(accurate_product(with_ones(dense(space.X[rows])), alpha[rows]), [-1])
+    # What rounding leaves of Σ αᵢ belongs to a free sample.
+    return w - imbalance * dense(space.X[free[:1]])[0] if problem.fit_intercept and free.size else w
+
+
+def _point(problem: SVMProblem, state: ActiveSet) -> SVMPoint:
+    lam = abs(state.alpha)
+    factor = stretch(problem, lam, state.w, state.sizes)
+    if state.w is not None:
+        return SVMPoint(lam, w=state.w * factor)
+    return SVMPoint(lam * factor if (lam * factor <= problem._caps).all() else lam)
