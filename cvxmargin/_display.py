@@ -13,6 +13,9 @@ from ._numbers import show, visible
 
 _PARAGRAPH_WIDTH = 100
 _TABLE_WIDTH = 120
+_MATH_SIZE = "font-size:1.15em"  # mathematical fonts look small beside a notebook's text
+_HEADING = re.compile(r"^\d+\. [^.]+\.")  # the first sentence of a numbered paragraph
+_FAILURE = re.compile(r"^FAILS\b")
 _NUMBER = re.compile(r"≈?[-+]?(\d[\d.,/]*(e[-+]?\d+)?|inf|nan)|")
 
 
@@ -90,7 +93,9 @@ def _text_block(block: Block) -> str:
 
 
 def _html_cell(cell: Any) -> str:
-    return cell.mathml() if isinstance(cell, Formula) else html.escape(_text_cell(cell))
+    if isinstance(cell, Formula):
+        return f'<span style="{_MATH_SIZE}">{cell.mathml()}</span>'
+    return _FAILURE.sub(r'<strong style="color:#e03c00">\g<0></strong>', html.escape(_text_cell(cell)))
 
 
 def _is_number(cell: Any) -> bool:
@@ -99,9 +104,10 @@ def _is_number(cell: Any) -> bool:
 
 def _html_block(block: Block) -> str:
     if isinstance(block, str):
-        return f'<p style="margin:0.6em 0">{_html_cell(block)}</p>'
+        text, headed = _HEADING.subn(r"<strong>\g<0></strong>", _html_cell(block))
+        return f'<p style="margin:{1.6 if headed else 0.6}em 0 0.6em">{text}</p>'
     if isinstance(block, Formula):
-        content = f'<div style="width:max-content;padding:0.2em 2em">{block.mathml("block")}</div>'
+        content = f'<div style="width:max-content;padding:0.2em 2em;{_MATH_SIZE}">{block.mathml("block")}</div>'
     else:
         content = _html_table(block)
     return f'<div style="overflow-x:auto">{content}</div>'

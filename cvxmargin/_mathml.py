@@ -26,6 +26,9 @@ def _mend(node: Element) -> None:
         node.attrib.update(stretchy="false", lspace="0", rspace="0")
     elif node.tag == "mo" and node.text in _FUNCTIONS:
         node.attrib.update(lspace="0", rspace="0.17em")
+    elif node.tag == "mtext":  # between two pieces of text, an operator would lose its spacing
+        node.tag = "mi"
+        node.set("mathvariant", "normal")
     elif side := node.get("columnalign"):  # Core leaves alignment to CSS
         node.set("style", f"text-align:{side};text-align:-webkit-{side};padding-inline:0.2em")
 

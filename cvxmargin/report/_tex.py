@@ -61,7 +61,8 @@ def factor(written: str) -> str:
 
 
 def vector(entries: Iterable[str]) -> str:
-    return r"\bigl(" + r",\allowbreak\ ".join(entries) + r"\bigr)"
+    inside = r",\penalty5000\ ".join(entries)  # a line breaks here only if it must
+    return rf"\Bigl({inside}\Bigr)" if r"\frac" in inside else f"({inside})"
 
 
 def combination(terms: Iterable[tuple[str, str]]) -> str:
