@@ -1,6 +1,6 @@
 import math
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -61,7 +61,7 @@ def test_every_step_holds_sharply_for_each_variant(name):
 
 @pytest.mark.parametrize("C", [1e-6, 1, 1e9])
 @pytest.mark.parametrize("data", DATA)
-@pytest.mark.parametrize("family", [cm.SVMProblem, cm.SoftmaxProblem])
+@pytest.mark.parametrize("family", [cm.SVMProblem, partial(cm.SVMProblem, loss="squared_hinge"), cm.SoftmaxProblem])
 def test_every_step_holds_at_any_scale(family, data, C):
     derivation = derive_from(cm.solve(family(DATA[data], LABELS, C), "fast"))
     assert derivation.ok, derivation

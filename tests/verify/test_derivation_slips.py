@@ -15,7 +15,7 @@ from cvxmargin.verify.derivation._approximate import Approximate, maximum
 LABELS = np.arange(30) % 2
 X = np.random.default_rng(0).normal(size=(30, 2)) + LABELS[:, None]
 PROBLEMS = {
-    "hinge": cm.SVMProblem(X, LABELS),
+    "hinge": cm.SVMProblem(X, LABELS, 3),
     "hard": cm.SVMProblem(X + 6 * LABELS[:, None], LABELS, math.inf),
     "squared": cm.SVMProblem(X, LABELS, loss="squared_hinge"),
     "rbf": cm.SVMProblem(X, LABELS, kernel=cm.kernels.RBF(0.5)),

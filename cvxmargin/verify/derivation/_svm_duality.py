@@ -91,9 +91,9 @@ def no_box(p: Point, rng: np.random.Generator) -> Iterator[Sides]:
     if isinstance(p, Optimum):
         yield p.each(p.xi, formulas.squared_hinge_slack(p), allowance=p.tolerances.mu / p.samples.C)
         return
-    reach = p.lam.value / p.samples.C
-    at_zero, at_reach = (_slope_in_xi(p.but(xi=Approximate(share * reach))) for share in (0, 1))
-    yield p.each(reach * (at_zero / (at_zero - at_reach)), formulas.squared_hinge_slack(p))
+    p = p.but(lam=p.C * rng.uniform(0.1, 10, len(p.y)))
+    at_zero, at_one = (_slope_in_xi(p.but(xi=Approximate(np.full(len(p.y), xi)))) for xi in (0.0, 1.0))
+    yield p.each(at_zero / (at_zero - at_one), formulas.squared_hinge_slack(p))  # the root, by the secant
 
 
 def weak_duality(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:

@@ -127,7 +127,8 @@ def grade(problem: SVMProblem, w: Any = None, b: Any = None, lam: Any = None) ->
             f"the problem is a {type(problem).__name__}; give an SVMProblem, or check a softmax answer with kkt.check"
         )
     answer = read_answer(problem, w=w, b=b, lam=lam)
-    best = Optimal.of(problem._floating)
+    # Computed floats answer the problem in floats, which is not quite the problem in decimals.
+    best = Optimal.of(problem._floating, may_be_exact=not any(typed.is_computed for typed in answer.values()))
     parts = {name: _verdict(best, name, typed) for name, typed in answer.items()}
     wrong = {name for name, verdict in parts.items() if verdict == "wrong"}
     slips, unexplained = explain(best, answer, wrong)

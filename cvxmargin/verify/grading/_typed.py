@@ -13,6 +13,7 @@ from ..._inputs import as_array, read_numbers
 from ...models.svm import SVMProblem
 
 _LONG_WHOLE = 100  # a whole number from here up has three digits, and may be rounded; 1 is not meant as 0.6
+_COMPUTED = Fraction(1, 10**12)  # nobody types a float that is this precise
 _NEAR_UNITS = 10  # a near miss is off in its last digit alone: by at most this many half units,
 _NEAR_SHARE = Fraction(1, 100)  # and by at most this share of itself
 
@@ -31,6 +32,10 @@ class Typed:
 
     def __sub__(self, shift: int) -> "Typed":
         return replace(self, value=self.value - shift)
+
+    @property
+    def is_computed(self) -> bool:
+        return bool((self.is_float & (self.radius > 0) & (self.radius < _COMPUTED * abs(self.value))).any())
 
     def literally(self) -> "Typed":
         return replace(self, radius=0 * self.radius)
@@ -56,7 +61,7 @@ def read_answer(problem: SVMProblem, **given: Any) -> Answer:
 def _typed(entries: Array, finest: Fraction) -> Typed:
     values = fractions(entries)
     units = [
-        (finest or int(abs(value) >= _LONG_WHOLE)) if (unit := _last_place(entry)) is None else unit
+        (1 if abs(value) >= _LONG_WHOLE else finest) if (unit := _last_place(entry)) is None else unit
         for entry, value in zip(entries, values, strict=True)
     ]
     is_float = np.array([isinstance(entry, float | np.floating) for entry in entries])
@@ -90,4 +95,4 @@ def _last_place(entry: Any) -> Fraction | None:
     if isinstance(entry, Fraction) or "/" in (text := str(entry).replace("−", "-")):
         return Fraction(0)
     exponent = int(Decimal(text).as_tuple().exponent)
-    return Fraction(10) ** exponent if exponent < 0 or (exponent > 0 and "." in text) else None
+    return Fraction(10) ** exponent if exponent < 0 or "." in text else None
