@@ -29,7 +29,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array, Source]:
         """X, each sample's position in `classes_`, its own weight, and the features' names."""
-        vars(self).pop("intercept_", None)  # a fit that fails must not leave the last one's answer in use
+        self.__dict__.pop("intercept_", None)  # a fit that fails must not leave the last one's answer in use
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         self.classes_, index = read_labels(y, len(y))
@@ -111,12 +111,12 @@ class SVMClassifier(_Classifier):
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InputError(f'decision_function_shape is {quoted(self.decision_function_shape)}; give "ovr" or "ovo"')
         X, index, weights, source = self._read_training(X, y, sample_weight)
-        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise InputError(f"X has shape {X.shape}; a precomputed kernel matrix must be square")
         gamma = _gamma(self.gamma, X, weights) if self.kernel in ("poly", "rbf", "sigmoid") else None
         kernel, self._function = libsvm.named_kernel(self.kernel, self.degree, gamma, self.coef0)
         self._training = X if self._function else None
         inputs, source = self._inputs(X), Source() if isinstance(kernel, Precomputed) else source
+        if isinstance(kernel, Precomputed) and inputs.shape != (len(index), len(index)):
+            raise InputError(f"the kernel matrix has shape {inputs.shape}; give one row and column for each sample")
         labels, weights = self.classes_[index], weights * self.class_weight_[index]
         options = {"C": self.C, "loss": self.loss, "fit_intercept": self.fit_intercept}
 
@@ -125,7 +125,7 @@ class SVMClassifier(_Classifier):
         with progress("fitting") as report:
             for number, rows in enumerate(self._rows, 1):
                 report(f"pair {number} of {len(self._rows)}")
-                problem = libsvm.pair_problem(inputs, labels, weights, source, rows, kernel, **options)
+                problem = libsvm.pair_problem(inputs, labels, weights, rows, kernel, **options)._from(source)
                 solutions.append(solve(problem, self.method))
                 libsvm.forget_kernel_matrix(problem)
         self.solutions_ = tuple(solutions)

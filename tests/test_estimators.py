@@ -29,7 +29,7 @@ def close(expected):
     return pytest.approx(expected, abs=1e-4)  # LIBSVM keeps kernel values in single precision
 
 
-@parametrize_with_checks([SVMClassifier(), SVMClassifier(kernel="rbf"), SoftmaxClassifier()])
+@parametrize_with_checks([SVMClassifier(), SVMClassifier(kernel="rbf", method="fast"), SoftmaxClassifier()])
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
 
@@ -143,6 +143,8 @@ def test_a_failed_fit_leaves_no_answer_behind(model, error):
     [
         {"C": 0},
         {"kernel": "gaussian"},
+        {"kernel": "precomputed"},
+        {"kernel": lambda A, B: A},
         {"gamma": "wide", "kernel": "rbf"},
         {"loss": "huber"},
         {"method": "smo"},
@@ -150,7 +152,6 @@ def test_a_failed_fit_leaves_no_answer_behind(model, error):
         {"class_weight": {"b": -1}},
         {"decision_function_shape": "ova"},
     ],
-    ids=str,
 )
 def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises(ValueError, match=next(iter(options))):

@@ -4,7 +4,6 @@ A pair of classes i < j has scores that are positive for j. Pairs come in the or
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -17,7 +16,6 @@ from .._errors import InputError
 from .._inputs import read_positive, read_scalar
 from .._numbers import quoted
 from ..kernels import RBF, Kernel, Polynomial, Precomputed
-from .source import Source
 from .svm import SVMProblem
 
 
@@ -58,24 +56,13 @@ def table_row(own: Any, other: Any) -> Any:
     return other - (other > own)
 
 
-@dataclass(frozen=True, eq=False)
-class _Subset(Source):
-    """Names a sample by its row in the user's data, when a problem holds only some of the rows."""
-
-    rows: Array = None
-
-    def sample(self, index: int) -> str:
-        return super().sample(self.rows[index] if self.lines is None else index)
-
-
 def pair_problem(
-    X: Array, labels: Array, weights: Array, source: Source, rows: Array, kernel: Kernel | None, **options: Any
+    X: Array, labels: Array, weights: Array, rows: Array, kernel: Kernel | None, **options: Any
 ) -> SVMProblem:
     """The SVM on those `rows` of the data that belong to two of its classes."""
     if len(rows) < len(labels):
         X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
-        source = _Subset(**vars(source) | {"lines": None if source.lines is None else source.lines[rows], "rows": rows})
-    return SVMProblem(X, labels[rows], kernel=kernel, sample_weight=weights[rows], **options)._from(source)
+    return SVMProblem(X, labels[rows], kernel=kernel, sample_weight=weights[rows], **options)
 
 
 def forget_kernel_matrix(problem: Any) -> None:

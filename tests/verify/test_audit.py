@@ -17,7 +17,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 
 import cvxmargin as cm
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 
 FOUR = np.array([[0.0], [1], [2], [5]]), np.array([-1, 1, -1, 1])
 TIGHT = {"tol": 1e-10, "max_iter": 1_000_000}
@@ -48,7 +48,7 @@ def test_a_converged_fit_is_optimal_with_its_weights_and_not_without(model, clas
     weights = weights + 0.25 * (getattr(model, "C", 1) == math.inf)  # keeps the classes overlapping
     fitted = clone(model).fit(X, y, sample_weight=weights)
     result = cm.audit(fitted, X, y, sample_weight=weights)
-    assert result.gap < 1e-5 or result.problem.C == math.inf  # there only an exact fit has a feasible dual
+    assert result.gap < 1e-5 or (result.problem.C == math.inf and "gap says nothing" in " ".join(result.findings))
     assert result.suboptimality < 1e-5 and result.differing_predictions == 0
     assert not cm.audit(fitted, X, y).ok
 
@@ -112,7 +112,7 @@ def test_differing_predictions_are_those_of_the_library_itself(model):
     stopped, converged = clone(model).fit(X, y), clone(model).set_params(**TIGHT).fit(X, y)
     result = cm.audit(stopped, X, y)
     assert result.differing_predictions == (stopped.predict(X) != converged.predict(X)).sum() > 0
-    assert not result.ok and "max_iter" in result.findings[-1]
+    assert not result.ok and "stopped at max_iter" in " ".join(result.findings)
     assert all(part.gap >= part.suboptimality / (1 + part.suboptimality) - 1e-12 for part in result.parts)
 
 

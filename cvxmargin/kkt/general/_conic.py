@@ -13,7 +13,12 @@ import numpy as np
 from . import _cones
 
 _ACCURATE = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}  # far below any tolerance of the check
-_SETTINGS = (_ACCURATE, _ACCURATE | {"max_step_fraction": 0.8}, _ACCURATE | {"equilibrate_enable": False}, {})
+_SETTINGS: tuple[dict[str, Any], ...] = (
+    _ACCURATE,
+    _ACCURATE | {"max_step_fraction": 0.8},
+    _ACCURATE | {"equilibrate_enable": False},
+    {},
+)
 _ROUNDING = 1e-12  # an interior point may lie this far outside its cone, relative to its largest entry
 
 

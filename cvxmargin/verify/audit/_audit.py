@@ -158,5 +158,7 @@ def _findings(part: Part) -> Iterator[str]:
         )
     elif part.objective != part.report.primal:
         yield "Some margins fall short of 1, so its objective and gap are those of (w, b) scaled up until none does."
+    elif part.gap >= 1:
+        yield "Its multipliers give no dual value above 0, so the gap says nothing here. Go by the suboptimality."
     if "dual_mu" in part.report.failed:
         yield "Some multipliers are above Cᵢ, so it was trained with another C or with sample weights. Give them."

@@ -48,7 +48,8 @@ class Data:
         m, d = self.X.shape
         column = np.full((m, 1), float(value))
         X = sparse.hstack([self.X, column], format="csr") if sparse.issparse(self.X) else np.hstack([self.X, column])
-        return replace(self, X=X, source=_Extended(**vars(self.source) | {"constant": d}))
+        names = self.source.feature_names and (*self.source.feature_names, "(intercept)")
+        return replace(self, X=X, source=_Extended(**vars(replace(self.source, feature_names=names)), constant=d))
 
     def require_classes(self, classes: Sequence[Any]) -> None:
         if list(self.classes) != list(classes):

@@ -26,7 +26,7 @@ _KERNEL_SETTINGS = {
 }
 _KEYS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
 _IGNORED_KEYS = {"probA", "probB", "prob_density_marks"}  # fitted afterwards, and no part of the SVM
-_OTHER_FILES = {
+_OTHER_FILES: dict[bytes | tuple[bytes, ...], str] = {
     b"solver_type": "this is a LIBLINEAR model, which cannot be audited; fit scikit-learn's LinearSVC and pass that",
     (b"\x80", b"PK"): "this is a pickle or an archive, and is never loaded; load it yourself, then audit it in Python",
     b"{": "this is JSON, not a LIBSVM model; check a saved solution with cvxmargin verify",
@@ -117,10 +117,8 @@ def _converted(kind: Callable[[str], Any], token: str, number: int) -> Any:
     try:
         return kind(token)
     except ValueError:
-        wanted = {_feature: "a feature such as 3:0.5", _finite: "a finite number", _count: "a count"}.get(
-            kind, "a whole number"
-        )
-        raise InputError(f"line {number}: {quoted(token)} is not {wanted}; {_REMEDY}") from None
+        wanted: dict[Any, str] = {_feature: "a feature such as 3:0.5", _finite: "a finite number", _count: "a count"}
+        raise InputError(f"line {number}: {quoted(token)} is not {wanted.get(kind, 'whole')}; {_REMEDY}") from None
 
 
 def _finite(token: str) -> float:

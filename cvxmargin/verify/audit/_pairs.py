@@ -15,6 +15,7 @@ from ..._numbers import quoted
 from ...kernels import Kernel, Polynomial, Precomputed
 from ...kkt.points import SVMPoint
 from ...models import libsvm
+from ...models.source import Source
 from ._fit import Data, Piece
 
 _WRITTEN_DIGITS = 8  # svm-train writes a support vector with %.8g
@@ -32,6 +33,16 @@ class Pair:
     b: float
 
 
+@dataclass(frozen=True, eq=False)
+class _Subset(Source):
+    """Names a sample by its row in the user's data, when a problem holds only some of the rows."""
+
+    rows: Array = None
+
+    def sample(self, index: int) -> str:
+        return super().sample(self.rows[index] if self.lines is None else index)
+
+
 def pairs(data: Data, order: Sequence[int], support: Array, coefficients: Array, intercepts: Any) -> list[Pair]:
     """Unpack LIBSVM's table. `order` is the model's order of the classes, and each f is positive for the earlier."""
     found = []
@@ -47,7 +58,9 @@ def pairs(data: Data, order: Sequence[int], support: Array, coefficients: Array,
 
 def piece(data: Data, kernel: Kernel | None, pair: Pair, C: float, class_weights: Array) -> Piece:
     weights = data.weights * class_weights[data.index]
-    problem = libsvm.pair_problem(data.X, data.labels, weights, data.source, pair.rows, kernel, C=C)
+    lines = None if data.source.lines is None else data.source.lines[pair.rows]
+    source = _Subset(**vars(data.source) | {"lines": lines, "rows": pair.rows})
+    problem = libsvm.pair_problem(data.X, data.labels, weights, pair.rows, kernel, C=C)._from(source)
     libsvm.forget_kernel_matrix(problem)
     point = SVMPoint(pair.alpha * problem.y + 0.0, w=problem.X.T @ pair.alpha if kernel is None else None, b=pair.b)
     name = f"{quoted(data.classes[pair.negative])} vs {quoted(data.classes[pair.positive])}"
@@ -67,7 +80,7 @@ def with_kernel(data: Data, name: Any, settings: Mapping[str, Any]) -> tuple[Dat
 
 def locate(data: Data, vectors: Array, classes: Array, first_index: int = 0) -> Array:
     """The sample that each support vector is, or −1. Equal samples of one class are taken in order."""
-    waiting = defaultdict(deque)
+    waiting: dict[str, deque[int]] = defaultdict(deque)
     for row, key in enumerate(_keys(data.X, data.index, first_index)):
         if data.weights[row] > 0:
             waiting[key].append(row)

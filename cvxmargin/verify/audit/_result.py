@@ -115,7 +115,7 @@ class Audit(Displayed):
             yield Table(["problem", "samples", "objective", "gap", "suboptimality"], rows)
             more = f"… and {len(self.parts) - _SHOWN_PARTS:,} more. " * (len(self.parts) > _SHOWN_PARTS)
             yield f"{more}The worst is {worst.name}:"
-        yield from worst._blocks()
+        yield from (block for block in worst._blocks() if block != worst.report._verdict())  # ours comes last
         if worst.optimum is not None:
             summary = [
                 ["its objective", show(worst.objective, 12)],
@@ -130,15 +130,19 @@ class Audit(Displayed):
     def _verdict(self) -> str:
         if self.suboptimality is None:
             return "Verdict: there is no optimum, so the weights depend on when the training stopped. Use a finite C."
-        excess = f"Its objective is a share of {_short(self.suboptimality)} above the optimum"
+        excess, allowed = f"Its objective is {_percent(self.suboptimality)} above the optimum", _percent(self.tolerance)
         if not self.ok:
-            return f"Verdict: not optimal. {excess}, past the tolerance of {show(self.tolerance)}. {self._remedy}"
+            return f"Verdict: not optimal. {excess}, past the tolerance of {allowed}. {self._remedy}"
         if all(part.report.ok for part in self.parts):
             return "Verdict: optimal. Every KKT condition holds in floating point, which is evidence, not proof."
         return (
-            f"Verdict: close to optimal. {excess}, within the tolerance of {show(self.tolerance)}. "
+            f"Verdict: close to optimal. {excess}, within the tolerance of {allowed}. "
             "The KKT table asks for nearly every digit, and shows where the remaining error lies."
         )
+
+
+def _percent(share: float) -> str:
+    return f"{show(100 * share, 3)}%"
 
 
 def _short(value: float | None) -> str:

@@ -138,14 +138,19 @@ def _liblinear(model: Any, data: Data) -> tuple[list[tuple[Data, Array]], list[s
         W = np.column_stack([W, coefficients(model.intercept_, "intercept_") / scaling])
         data = data.with_constant(scaling)
         findings.append(
-            f"It penalises the intercept: b is {show(scaling)} times the weight of one more feature, which is always "
-            f"{show(scaling)} (intercept_scaling). So the optimum changes when the data is shifted."
+            f"It penalises the intercept, by fitting it as one more feature that is always {show(scaling)} "
+            "(intercept_scaling). So the optimum changes when the data is shifted."
         )
-    if len(W) == 1:
-        return [(replace(data, weights=data.weights * class_weights[data.index]), W[0])], findings
-    findings.append(_AGAINST_REST + " A class's weight applies in its own problem only." * bool(model.class_weight))
-    weights = (data.weights * np.where(data.index == k, class_weights[k], 1) for k in range(len(W)))
-    return [(replace(data.one_against_rest(k), weights=own), W[k]) for k, own in enumerate(weights)], findings
+    # A search multiplies the class weights into the samples' before LIBLINEAR sees them.
+    everywhere = len(W) == 1 or isinstance(model, LogisticRegressionCV)
+    if len(W) > 1:
+        findings.append(_AGAINST_REST)
+        findings += ["A class's weight applies in its own problem only."] * bool(model.class_weight and not everywhere)
+    problems = []
+    for k, w in enumerate(W):
+        weights = data.weights * np.where(everywhere | (data.index == k), class_weights[data.index], 1)
+        problems.append((replace(data.one_against_rest(k) if len(W) > 1 else data, weights=weights), w))
+    return problems, findings
 
 
 def _linear_svc(model: Any, data: Data) -> Fit:
@@ -170,7 +175,7 @@ def _penalty(model: Any) -> Array:
     searched = isinstance(model, LogisticRegressionCV)
     if searched and not model.refit:
         raise InputError("LogisticRegressionCV with refit=False averages several fits; use refit=True")
-    C, ratios = (model.C_, getattr(model, "l1_ratio_", None)) if searched else (model.C, model.l1_ratio)
+    C, ratios = (model.C_, getattr(model, "l1_ratio_", 0)) if searched else (model.C, model.l1_ratio)
     penalty, C = getattr(model, "penalty", "deprecated"), np.resize(C, model.coef_.shape[0]).astype(float)
     if penalty is None or np.isinf(C).all():
         return np.full(len(C), math.inf)
@@ -182,7 +187,8 @@ def _penalty(model: Any) -> Array:
 def _logistic(model: Any, data: Data) -> Fit:
     C, W = _penalty(model), coefficients(model.coef_, "coef_")
     b = coefficients(model.intercept_, "intercept_") if model.fit_intercept else None
-    scheme, findings = getattr(model, "multi_class", None), []  # a choice until version 1.7
+    scheme = getattr(model, "multi_class", None)  # a choice until version 1.7
+    findings: list[str] = []
     if model.solver == "liblinear":
         problems, findings = _liblinear(model, data)
         pieces = [_weights.piece(own, w[:, None], None, cost) for (own, w), cost in zip(problems, C, strict=True)]

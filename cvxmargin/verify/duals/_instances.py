@@ -43,7 +43,7 @@ def seeded(targets: str, rng: np.random.Generator) -> Iterator[Instance]:
         X = rng.normal(size=(samples, features))
         if targets == "regression":
             noise = rng.exponential(3, samples) if rarest else rng.normal(size=samples)
-            y = np.round(X @ rng.normal(size=features) + noise / distance**2 + offset, 2)
+            y: np.ndarray = np.round(X @ rng.normal(size=features) + noise / distance**2 + offset, 2)
             name = {"overlapping": "noisy", "separable": "nearly linear", "unbalanced": "skewed"}.get(name, name)
         else:
             classes = 2 if targets == "binary" else 3 + number % 2

@@ -97,10 +97,11 @@ class DualCheck(Displayed):
     def _explanation(self) -> str:
         if self.ok:
             count = sum(trial.outcome == AGREES for trial in self._trials)
+            others = ", and the others say nothing either way" * (count < len(self._trials))
             sign = "The dual is written negated, in the same direction as the primal, which is fine. "
             return (
                 f"{sign * (self.verdict != AGREES)}The optimal values match on {count} of {len(self._trials)} instances"
-                f"{', and the others say nothing either way' * (count < len(self._trials))}. That is evidence, not proof."
+                f"{others}. That is evidence, not proof."
             )
         reasons = [trial.reason for trial in self._trials if trial.outcome == self.verdict and trial.reason]
         if self.verdict != INCONCLUSIVE:
