@@ -26,6 +26,7 @@ SAVED_BYTES = 1_200_000_000  # that many floats at full length
 
 GRADED_SAMPLES = 100  # up to here an answer is graded in fractions, and beyond in floats
 GRADED_ENTRIES = 2_000  # likewise, for samples × features
+GRADED_LENGTH = 100_000  # samples or features; each entry of λ or w becomes several fractions
 SLIP_SAMPLES = 2_000  # four of the slips are each tested by solving another problem
 
 DIGITS = 200_000  # in one written integer; converting it takes quadratic time
