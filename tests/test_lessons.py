@@ -24,6 +24,7 @@ def run(program, *arguments, folder):
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
 def test_a_lesson_runs_cell_by_cell_as_a_notebook_and_leaves_no_file(lesson, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    pyplot.close("all")
     monkeypatch.setattr(pyplot, "show", lambda: pyplot.gcf().draw_without_rendering())
     cells, namespace = jupytext.read(lesson).cells, {}
     assert cells[0].cell_type == "markdown" and "**Claim.**" in cells[0].source

@@ -53,13 +53,14 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
 
     total = lam.sum() / len(groups)
     reduced = bool((problem._caps[problem._counted] < total).any())
-    closest, outlines = [] if problem.fit_intercept else [np.zeros(2)], []
+    averages = [lam[members] @ points[members] / total for members, _ in groups]
+    closest, outlines = averages if problem.fit_intercept else [np.zeros(2), *averages], []
+    across = closest[1] - closest[0]
     for members, ink in groups:
-        closest.append(lam[members] @ points[members] / total)
-        outlines.append(_outline(points[members], np.minimum(problem._caps[members] / total, 1)))
+        outlines.append(_outline(points[members], np.minimum(problem._caps[members] / total, 1), across))
         ax.add_patch(Polygon(outlines[-1], fc=to_rgba(ink, 0.3), ec=ink, lw=2, joinstyle="round", label="hull"))
         if reduced:
-            outlines.append(_outline(points[members], np.ones(members.sum())))
+            outlines.append(_outline(points[members], np.ones(members.sum()), across))
             ax.add_patch(Polygon(outlines[-1], fill=False, ec=ink, linestyle=":", lw=1.2, label="whole hull"))
     entries += _hull_entries(reduced)
     (line,) = ax.plot(*np.transpose(closest), "*-", color=INK, linewidth=1.8, zorder=5, label="closest points")
@@ -67,7 +68,7 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     entries.append((line, "closest points" if problem.fit_intercept else "origin and closest point"))
     frame(ax, np.vstack([points[rows], closest, *outlines]), entries, to_scale=view.kind == "features")
 
-    distance = np.linalg.norm(closest[1] - closest[0]) if along_w(solution)[1] or problem._squared else 0
+    distance = np.linalg.norm(across) if along_w(solution)[1] or problem._squared else 0
     title = _samples.model_name(problem) + _samples.projected(problem, view)
     title += f"\n{_summary(problem.fit_intercept, reduced, float(distance))}"
     labels = view.labels if problem.fit_intercept else (f"y · {view.labels[0]}", f"y · {view.labels[1]}")
@@ -93,8 +94,8 @@ def _view(solution: SVMSolution) -> View:
     return replace(plain, points=plain.points * [1, plain.kind == "features"])
 
 
-def _outline(points: Array, caps: Array) -> Array:
-    """The corners, anticlockwise, of {Σ aᵢpᵢ : Σ aᵢ = 1, 0 ≤ aᵢ ≤ capᵢ}."""
+def _outline(points: Array, caps: Array, across: Array) -> Array:
+    """The corners, anticlockwise, of {Σ aᵢpᵢ : Σ aᵢ = 1, 0 ≤ aᵢ ≤ capᵢ}. Both ends along `across` are among them."""
     low, size = points.min(axis=0), np.ptp(points, axis=0)
     size = np.where(size > 0, size, 1)
     points = (points - low) / size
@@ -107,7 +108,8 @@ def _outline(points: Array, caps: Array) -> Array:
         best = best[np.argsort(heights[best])]
         return np.diff(np.minimum(caps[best].cumsum(), 1), prepend=0) @ points[best]
 
-    corners, index = [furthest(np.array(side)) for side in ([1, 0], [0, 1], [-1, 0], [0, -1], [1, 0])], 0
+    u, v = across * size if across.any() else (1, 0)
+    corners, index = [furthest(np.array(side)) for side in ([u, v], [-v, u], [-u, -v], [v, -u], [u, v])], 0
     while index < len(corners) - 1:
         edge = corners[index + 1] - corners[index]
         outward = np.array([edge[1], -edge[0]])

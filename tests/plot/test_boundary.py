@@ -27,7 +27,9 @@ def test_the_lines_are_where_f_is_zero_and_plus_or_minus_one(name):
     solution = solved(name)
     for level, vertices in levels(plot.boundary(solution, new_axes())):
         # A curve is interpolated on a grid. A straight line is exact.
-        np.testing.assert_allclose(f_at(solution, vertices[::7]), level, atol=5e-3 if name in CURVED else 1e-9)
+        np.testing.assert_allclose(
+            f_at(solution, vertices[:: 1 + len(vertices) // 20]), level, atol=5e-3 if name in CURVED else 1e-9
+        )
 
 
 @pytest.mark.parametrize("name", ["plain", "exact", "hard", "squared", "sparse", "one feature", "rbf"])

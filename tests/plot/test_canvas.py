@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import font_manager
+from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 from plot.drawn import X, dots, legend_texts, new_axes, solved, y
 
@@ -47,7 +47,9 @@ def test_given_an_axes_no_figure_touches_pyplot_or_the_settings():
 
 
 def test_without_an_axes_each_call_makes_its_own_figure():
+    pyplot.close("all")
     assert plot.softmax_sweep().figure is not plot.softmax_sweep().figure
+    assert len(pyplot.get_fignums()) == 2
 
 
 def test_labels_are_never_read_as_tex_or_hidden_or_obeyed():

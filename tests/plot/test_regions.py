@@ -39,7 +39,10 @@ def test_each_sample_lies_in_the_region_of_its_prediction_alone(name):
     for index in problem.classes:
         inside = sum(region.get_path().contains_points(points) for region in parts(ax, f"region {index}"))
         assert (inside == (predicted == index)).all()
-    match(dots(ax, "misclassified"), points[predicted != problem.labels])
+    if (wrong := predicted != problem.labels).any():
+        match(dots(ax, "misclassified"), points[wrong])
+    else:
+        assert not parts(ax, "misclassified")
     assert "approximate" not in ax.get_title()
 
 
