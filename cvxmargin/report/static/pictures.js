@@ -18,19 +18,21 @@ function view({ w, norm, margin }) {
   return { points, f, moved };
 }
 
-// One window serves every C, so that only the solution moves. It takes in the first boundary, if that is near.
-function planeWindow() {
-  const around = (points) => [0, 1].map((k) => extent(points.map((point) => point[k])));
-  const { points, f, moved } = view(solutionAt(path.C));
-  const others = path.points ? [] : path.pieces.flatMap(({ stop }) => around(view(solutionAt(stop)).points)[0]);
-  const held = [...points, ...others.map((u) => [u, path.order[0]])];
-  const ranges = around(held);
+const around = (points) => [0, 1].map((k) => extent(points.map((point) => point[k])));
+// The corners of everywhere that the samples go, so that the window stays still while they move.
+const sampleCorners = [path.C, ...(path.points ? [] : path.pieces.map(({ stop }) => stop))].flatMap((C) => {
+  const { points } = view(solutionAt(C));
+  return [Math.min, Math.max].map((end) => [0, 1].map((k) => end(...points.map((point) => point[k]))));
+});
+
+// The window grows to take in the boundary, unless that would dwarf the data.
+function planeWindow({ f, moved }) {
+  const ranges = around(sampleCorners);
   const centre = ranges.map(([low, high]) => (low + high) / 2);
   const foot = moved(centre, -f(centre));
   const near = ranges.every(([low, high], k) => Math.abs(foot[k] - centre[k]) <= REACH_OF_WINDOW * (high - low));
-  return near ? around([...held, foot]) : ranges;
+  return near ? around([...sampleCorners, foot]) : ranges;
 }
-const planeRanges = planeWindow();
 
 // The part of a convex polygon where a linear function is at least 0, and the edge along which it was cut.
 function cut(corners, linear) {
@@ -58,9 +60,9 @@ function drawSamples(picture, chart, points, { lam }, radius) {
 function drawPlane(solution) {
   const { C, norm, lam, xi } = solution;
   const { points, f, moved } = view(solution);
-  const sizes = planeRanges.map(([low, high]) => high - low);
+  const sizes = around(sampleCorners).map(([low, high]) => high - low);
   const chart = axes(plane, {
-    ranges: planeRanges,
+    ranges: planeWindow({ f, moved }),
     title: `Boundary and margins at C = ${format(C)}`,
     labels: path.labels,
     toScale: features === 2 && Math.max(...sizes) <= SAME_SCALE * Math.min(...sizes),
@@ -104,7 +106,7 @@ function drawStep(solution) {
 
 const stroke = (attributes) => shape("path", { d: "M0 8h22", ...attributes });
 legend(plane, [
-  ...path.classes.map(({ name }, k) => [marker(2 * k - 1, [11, 9], 5, true), `${name} (${k ? "+1" : "−1"})`]),
+  ...path.classes.map(({ name }, k) => [marker(2 * k - 1, [11, 9], 5, true), `${name} (y = ${k ? "+1" : "−1"})`]),
   [stroke({ class: "boundary" }), "f(x) = 0"],
   [stroke({ class: "margin" }), "f(x) = ±1"],
   [stroke({ stroke: GREY }), "slack"],

@@ -1,6 +1,7 @@
 // Choosing a sample, by pointer or keyboard, marks its row, rings it in each picture and fills in its conditions.
 
 const REACH = 24; // pixels from the pointer
+const ROWS_ABOVE = 3;
 
 const body = document.querySelector("#rows tbody");
 const rows = [...body.rows];
@@ -39,7 +40,7 @@ function choose(index) {
 // Scrolls the table alone. scrollIntoView would also move the page from under the pointer.
 function revealChosen() {
   const box = body.closest(".scroll");
-  box.scrollTop = rows[chosen].offsetTop - (box.clientHeight - rows[chosen].offsetHeight) / 2;
+  box.scrollTop = rows[Math.max(0, chosen - ROWS_ABOVE)].offsetTop - rows[0].offsetTop;
 }
 
 function pointInPicture({ currentTarget: picture, clientX, clientY }) {

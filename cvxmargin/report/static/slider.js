@@ -40,6 +40,6 @@ for (const C of path.breakpoints) {
   const mark = document.querySelector("#breakpoints").appendChild(document.createElement("span"));
   mark.style.left = `${50 + (50 * Math.log10(C / path.C)) / path.decades}%`;
 }
-document.querySelector(".controls").hidden = false;
+for (const part of [plane, step, document.querySelector(".controls")]) part.hidden = false;
 show(current);
 new ResizeObserver(() => show(current)).observe(plane);

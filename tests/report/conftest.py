@@ -1,0 +1,59 @@
+import os
+import shutil
+
+import pytest
+
+import cvxmargin as cm
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    refuse = pytest.fail if os.environ.get("CVXMARGIN_REQUIRE_BROWSER") else pytest.skip
+    if not (executable := next(filter(None, map(shutil.which, BROWSERS)), None)):
+        refuse(f"none of {', '.join(BROWSERS)} is on PATH")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        refuse("playwright is not installed")
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Chromium's sandbox refuses to run as root
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, chromium_sandbox=not is_root)
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """Write a solution's page, once. Without `figures` it is many times quicker to make."""
+    files = {}
+
+    def save(solution, figures=True):
+        if (solution, figures) not in files:
+            files[solution, figures] = file = tmp_path_factory.mktemp("report") / "page.html"
+            with pytest.MonkeyPatch.context() as patch:
+                if not figures:
+                    patch.setattr(cm.report._figures, "_picture", lambda *_: cm.report._figures.Picture(""))
+                cm.report.save_html(solution, file)
+        return files[solution, figures]
+
+    return save
+
+
+@pytest.fixture
+def visit(browser, saved):
+    """Open a solution's page. A script error, or any request beyond the file itself, fails the test."""
+    contexts, problems = [], []
+
+    def open_page(solution, figures=True, width=1280, **options):
+        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, offline=True, **options))
+        page, address = contexts[-1].new_page(), saved(solution, figures).as_uri()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: problems.append(message.text))  # what the page's policy blocks lands here
+        page.on("request", lambda sent: sent.url.startswith((address, "data:")) or problems.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert problems == []

@@ -1,0 +1,124 @@
+import math
+import re
+import shutil
+import string
+import subprocess
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import cvxmargin as cm
+from cvxmargin.report import _tex
+
+X, Y = [[3, 3], [4, 3], [1, 1], [2, "5/3"], [3, 1], [0.5, 2.25]], [1, 1, -1, 1, -1, -1]
+LINE = cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1])
+RANDOM = np.random.default_rng(1)
+PROBLEMS = {
+    "soft margin": cm.SVMProblem(X, Y, C=2),
+    "hard margin": cm.SVMProblem(X, Y, C=math.inf, sample_weight=[1, 1, 1, 0, 1, 1]),
+    "squared hinge": cm.SVMProblem(X, Y, loss="squared_hinge", sample_weight=[1, 0, 2, 1, "1/3", 1]),
+    "no intercept": cm.SVMProblem(X, Y, fit_intercept=False),
+    "polynomial": cm.SVMProblem(X, Y, kernel=cm.kernels.Polynomial(2, "1/2", 0)),
+    "precomputed": cm.SVMProblem(np.eye(12, dtype=int) + 1, [0, 1, 1] * 4, kernel=cm.kernels.Precomputed()),
+    "interval of b": cm.SVMProblem([[0], [1], ["5/4"]], [-1, 1, 1]),
+    "w = 0": cm.SVMProblem(sparse.csr_array([[1, 1], [-1, -1], [1, -1], [-1, 1]]), [1, 1, -1, -1]),
+    "largest": cm.SVMProblem(RANDOM.integers(-9, 10, (20, 10)), [0, 1] * 10),
+    "decimals": cm.SVMProblem(RANDOM.normal(size=(20, 2)).round(3), [0, 1] * 10, C=10),
+}
+
+
+def worked(problem):
+    return cm.report.latex(cm.solve(problem, exact=True))
+
+
+def run(folder, program, *words):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not on PATH")
+    done = subprocess.run([program, *words], cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]
+    return done.stdout
+
+
+def compile_cleanly(document, folder):
+    (folder / "worked.tex").write_text(document, encoding="ascii")
+    run(folder, "pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "worked.tex")
+    log = (folder / "worked.log").read_text(errors="replace")
+    assert re.findall(r"Overfull.*|Missing character.*|.*Warning.*", log) == []
+
+
+def value(tex, solution):
+    """Evaluate a sum of numbers times λ's and b, as the document writes it."""
+    tex = re.sub(r"\\(left|right)", "", tex).replace(r"\,", "*")
+    tex = re.sub(r"\\frac\{(\d+)\}\{(\d+)\}", r"(\1/\2)", tex)
+    tex = re.sub(r"\\lambda_\{(\d+)\}|([\d.]+)", lambda m: f"lam[{m[1]} - 1]" if m[1] else f"F('{m[2]}')", tex)
+    return eval(tex, {"F": Fraction, "lam": solution.lam, "b": solution.b})
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_every_variant_compiles_and_fits_the_page(name, tmp_path):
+    compile_cleanly(worked(PROBLEMS[name]), tmp_path)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_printed_equations_are_true(name):
+    solution = cm.solve(PROBLEMS[name], exact=True)
+    document, problem = cm.report.latex(solution), solution.problem
+    equations = re.findall(r"\\item\[.*\] \$\\displaystyle (.*) = (.*)\$", document)
+    free = sum(0 < lam < cap for lam, cap in zip(solution.lam, problem._caps, strict=True))
+    assert len(equations) == free + bool(free and problem.fit_intercept)
+    for left, right in equations:
+        assert value(left, solution) == value(right, solution)
+    for name, expected in [(r"\text{primal}", solution.objective), (r"\text{dual}", solution.objective)] + [
+        ("b", solution.b)
+    ] * bool(free and problem.fit_intercept):
+        sides = re.search(rf"\\longformula\{{{re.escape(name)} = (.*)[.,]\}}", document)[1].split(" = ")
+        assert {value(side, solution) for side in sides[1:]} == {expected}
+
+
+def test_a_textbook_problem_reads_as_worked_by_hand():
+    document = worked(LINE)
+    for line in (r"4 & 0 & 5 & -10 & 25", r"25\,\lambda_{4} + b = 6", r"f(x) = \frac{2}{5}\,x^{(1)} - 1"):
+        assert line in document
+    assert r"No other $\lambda$ is optimal" in document
+
+
+def test_what_is_not_unique_is_said_to_be_so():
+    document = worked(PROBLEMS["interval of b"])
+    assert re.findall(r"& b (\\[lg]e .*) \\\\", document) == [r"\ge -1", r"\le 0", r"\ge -\frac{1}{4}"]
+    assert r"Every $b$ with $-\frac{1}{4} \le b \le 0$ is optimal" in document
+    square = cm.SVMProblem([[0, 0], [0, 1], [1, 0], [1, 1]], [-1, -1, 1, 1], C=10)
+    assert r"Other values of $\lambda$ are optimal too" in worked(square)
+
+
+def test_users_text_is_printed_as_written(tmp_path):
+    labels, names = [r"\end{document}%$x$", string.punctuation], ["?`--''^^41", "好\n" + "é" * 99]
+    document = worked(cm.SVMProblem(pd.DataFrame([[0, 0], [1, 1]], columns=names), labels))
+    compile_cleanly(document, tmp_path)
+    printed = "".join(run(tmp_path, "pdftotext", "-raw", "worked.pdf", "-").split())
+    for text in (*labels, names[0], "[U+597D][U+000A]", "Unicodecodepoint"):
+        assert text in printed
+
+
+def test_accents_are_set_and_need_no_remark():
+    assert _tex.text("ï") == _tex.text("i\u0308") == r"\texttt{\"{\i}}"
+    document = worked(LINE.replace(y=["çà", "Straße", "çà", "Straße"]))
+    assert "code point" not in document and r"\ss{}" in document
+
+
+@pytest.mark.parametrize(
+    ("problem", "exact", "message"),
+    [
+        (LINE, False, "exact=True"),
+        (cm.SoftmaxProblem([[0], [1]], [0, 1]), False, "SVMProblem"),
+        (cm.SVMProblem(np.arange(21)[:, None], np.arange(21) > 9), True, "21 samples .* limit of 20"),
+        (cm.SVMProblem(np.eye(2, 11), [0, 1]), True, "11 features .* limit of 10"),
+        (cm.SVMProblem([[0], [math.pi]], [0, 1]), True, "digits .* limit of 30; round the data"),
+    ],
+)
+def test_what_cannot_be_worked_by_hand_is_refused(problem, exact, message):
+    solution = cm.solve(problem, exact=exact)
+    with pytest.raises(cm.InputError, match=message):
+        cm.report.latex(solution)
