@@ -19,7 +19,7 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
     """Primal values from above and dual values from below, closing on the optimum.
 
     The problem is solved again by the fast route, and both objectives are evaluated at each of its iterates.
-    An iterate that violates a hard margin has no finite primal value, and is left out.
+    With a hard margin, an iterate that does not separate the classes has no finite primal value.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
         ax.set_yticks([*-powers, 0, *powers])
         ax.set_ylim(3 * min(dual[np.isfinite(dual)].min(initial=0), -1), 3 * reach)
     else:
-        top = min(primal.max(), _TALLEST * optimum)
+        top = min(primal[np.isfinite(primal)].max(initial=1.5 * optimum), _TALLEST * optimum)
         bottom = max(dual.min(), -optimum)
         padding = 0.06 * (top - bottom) or 1
         ax.set_ylim(bottom - padding, top + padding)
@@ -60,7 +60,7 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
     entries += [(best, f"optimum {number(optimum, 6)}"), (gap, "duality gap")]
     if (infeasible := steps[primal == np.inf]).size:
         spans = [ax.axvspan(step - 0.5, step + 0.5, color="#0072B218", linewidth=0) for step in infeasible]
-        entries.append((spans[0], "margin violated: primal = ∞"))
+        entries.append((spans[0], "infeasible: primal = ∞"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     make_room(ax, legend(ax, entries))
     title = f"Primal and dual close on the optimum\nFinal relative gap {number(relative_gap(*values[-1]), 2)}"

@@ -16,7 +16,9 @@ from ._style import COLOURS, GREY, INK
 from ._text import number
 from ._view import View, along_w, feature_view, projection
 
-_FINE = 1e-4  # a corner that stands out by less than this share of the hull's size cannot be seen
+# A corner is dropped if it stands out by less than this share of the data's extent. The coarse value is still under
+# a pixel, and serves large data, where each corner costs a pass over many samples.
+_FINE, _COARSE, _MANY = 1e-4, 1e-3, 10_000
 
 
 def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
@@ -99,6 +101,7 @@ def _outline(points: Array, caps: Array, across: Array) -> Array:
     low, size = points.min(axis=0), np.ptp(points, axis=0)
     size = np.where(size > 0, size, 1)
     points = (points - low) / size
+    least = _FINE if len(caps) <= _MANY else _COARSE
     used = min(len(caps), int(np.searchsorted(np.sort(caps).cumsum(), 1)) + 1)
 
     def furthest(direction: Array) -> Array:
@@ -114,7 +117,7 @@ def _outline(points: Array, caps: Array, across: Array) -> Array:
         edge = corners[index + 1] - corners[index]
         outward = np.array([edge[1], -edge[0]])
         corner = furthest(outward)
-        if (corner - corners[index]) @ outward > _FINE * (np.linalg.norm(outward) + _FINE):
+        if (corner - corners[index]) @ outward > least * (np.linalg.norm(outward) + least):
             corners.insert(index + 1, corner)
         else:
             index += 1
