@@ -77,7 +77,7 @@ def test_wrong_duals_get_a_small_true_counterexample(first, second, verdict):
     assert first(found.X, found.y, found.C).solve("CLARABEL") == pytest.approx(found.primal, abs=1e-6)
     assert second(found.X, found.y, found.C).solve("CLARABEL") == pytest.approx(found.dual, abs=1e-6)
     assert abs(abs(found.primal) - abs(found.dual)) > 1e-4
-    assert "Counterexample" in str(result) and "<table>" in result._repr_html_()
+    assert "Counterexample" in str(result) and "</table>" in result._repr_html_()
 
 
 @pytest.mark.parametrize(("change", "hint"), [(lambda v: v / 2, "0.5 times"), (lambda v: v - 1, "by -1")])

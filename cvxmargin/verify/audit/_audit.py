@@ -15,7 +15,6 @@ from ..._inputs import read_positive
 from ..._progress import progress
 from ..._solve import solve
 from ...kkt.points import SoftmaxPoint
-from ...kkt.report import relative_gap
 from ...models.libsvm import forget_kernel_matrix
 from ...models.source import Source
 from . import _libsvm, _weights
@@ -120,15 +119,9 @@ def _judge(piece: Piece) -> Part:
     if point.lam is None and not isinstance(point, SoftmaxPoint):
         point = replace(point, lam=optimum.lam)
     report = kkt.check(problem, point)
-    objective = report.primal
-    if objective == math.inf and report.samples and (least := report.samples["margin"][problem._counted].min()) > 0:
-        # A hard margin that falls short of 1 is the same classifier as the feasible one that it scales up to.
-        alpha = point.lam * problem.y
-        objective = float(problem._space.squared_norm(alpha if point.w is None else point.w) / 2 / least**2)
-    excess = None if optimum is None else max(0.0, (objective - optimum.objective) / optimum.objective)
-    gap = relative_gap(objective, report.dual)
+    excess = None if optimum is None else max(0.0, (report.primal - optimum.objective) / optimum.objective)
     forget_kernel_matrix(problem)
-    return Part(piece.name, problem, frozen(piece.rows), report, optimum, objective, gap, excess)
+    return Part(piece.name, problem, frozen(piece.rows), report, optimum, report.primal, report.gap, excess)
 
 
 def _nearest(point: Any, optimum: Any) -> Any:
@@ -156,7 +149,7 @@ def _findings(part: Part) -> Iterator[str]:
             if softmax
             else "No hyperplane separates the classes, so the hard margin has no solution."
         )
-    elif part.objective != part.report.primal:
+    elif part.problem.C == math.inf > part.objective and "primal_margin" in part.report.failed:
         yield "Some margins fall short of 1, so its objective and gap are those of (w, b) scaled up until none does."
     elif part.gap >= 1:
         yield "Its multipliers give no dual value above 0, so the gap says nothing here. Go by the suboptimality."
