@@ -39,7 +39,9 @@ class Cholesky:
         if not scaled.diagonal().max(initial=0) > noise:  # LAPACK accepts any positive first pivot
             return cls(np.zeros((len(A), 0)), np.arange(len(A)))
         packed, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=noise, lower=1, overwrite_a=1)
-        return cls(np.tril(packed[:, :rank]) * scale[pivots - 1, None], pivots - 1)
+        lower = np.triu(packed.T[:rank]).T  # stays in the column order that LAPACK reads without a copy
+        lower *= scale[pivots - 1, None]
+        return cls(lower, pivots - 1)
 
     @property
     def rank(self) -> int:

@@ -3,7 +3,7 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from flint import ctx
 
@@ -59,8 +59,7 @@ def bounds(solution: SVMSolution | SoftmaxSolution) -> tuple[Fraction, Fraction]
             "bounds cannot be proved for softmax with no penalty, whose dual needs Xᵀλ = 0 exactly; use a finite C"
         )
     family: Any = bounds_softmax if isinstance(solution, SoftmaxSolution) else bounds_svm
-    lower: Any = Fraction(0)
-    upper: Any = math.inf
+    lower, upper = Fraction(0), cast(Fraction, math.inf)
     with progress("Proving bounds") as report, ctx.workprec(_precision(problem)):
         for below, above in family.estimates(solution, Work(report)):
             if below > 0:

@@ -1,8 +1,8 @@
 """Weak duality for an SVM, in ball arithmetic, on the samples of positive weight.
 
 A kernel matrix that was rounded may be slightly indefinite. The optimum is then that of the dual. If K + diag(δ) is
-semidefinite, the dual at any feasible λ′ is at most ½‖w‖² + Σ λ′ᵢ(1 − marginᵢ) − ½ ridgeᵢλ′ᵢ² + ½δᵢ(λ′ᵢ − λᵢ)², and each
-term can be maximised alone. With δ = 0, that gives the primal objective.
+semidefinite, the dual at any feasible λ′ is at most ½‖w‖² + Σ λ′ᵢ(1 − marginᵢ) − ½ ridgeᵢλ′ᵢ² + ½δᵢ(λ′ᵢ − λᵢ)².
+Each term can be maximised alone. With δ = 0, that gives the primal objective.
 """
 
 from collections.abc import Iterator

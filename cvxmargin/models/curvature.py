@@ -38,7 +38,8 @@ class Hessian:
         weighted = P * np.sqrt(problem._costs)[:, None]
         H = np.zeros((K * n, K * n))
         for block in blocks(len(P), K * n // 8):
-            spread = (weighted[block, :, None] * dense(A[block])[:, None, :]).reshape(-1, K * n)
+            samples = np.ascontiguousarray(dense(A[block]))
+            spread = (weighted[block, :, None] * samples[:, None, :]).reshape(-1, K * n)
             H -= spread.T @ spread
         H = H.reshape(K, n, K, n)
         every, rows = np.arange(K), np.arange(n)

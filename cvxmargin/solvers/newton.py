@@ -6,9 +6,10 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .._arrays import EPSILON, Array
+from .._arrays import EPSILON, Array, dense, rounding
 from .._errors import KKTError
 from .._functions import log_probabilities, losses, shortfall
 from .._progress import progress
@@ -20,9 +21,11 @@ from ..models.softmax import SoftmaxProblem
 from .separation import separating_direction
 
 _FACTORISED = 1_500  # with more parameters than this, conjugate gradients replace the Hessian
-_SETTLED = 1e-7  # a step that moves no logit by more leaves an error of about its square
+_CHEAP = 100  # with fewer, a new Hessian costs less than the extra steps that an old one needs
+_SETTLED = 1e-14  # the error in the logits that the last step may leave
+_LINEAR = 1e-5  # a step that moves no logit by more is linear to within the tolerance
 _TRUSTED = 0.25  # the quadratic model holds over a step that moves no logit by more
-_PATIENCE = 40  # without a penalty, more steps than this suggest that the classes are separated
+_PATIENCE = 50  # without a penalty, more steps than this suggest that the classes are separated
 _STEPS = 600  # a step gains about 1 in the logits, and C = 1e100 needs 230
 
 
@@ -69,8 +72,13 @@ class Position:
     def descent(self) -> Array:
         return self.A.T @ self.lam - penalised_rows(self.problem) * self.parameters
 
+    def reach(self, step: Array) -> float:
+        """The most that `step` changes a difference of logits."""
+        return float(np.ptp((self.A @ step)[self.problem._counted], axis=1).max())
+
     def point(self, step: Array) -> SoftmaxPoint:
         """The point one small step on. λ follows to first order, which keeps W = Xᵀλ clear of the logits' rounding."""
+        step = step * (self.reach(step) <= _LINEAR)  # a longer last step is rounding, or the solver has failed
         W, offset = _split(self.problem, self.parameters + step)
         change = probability_change(self.P, self.A @ step)
         lam, P = self.lam - self.problem._costs[:, None] * change, (self.P + change).clip(0)
@@ -84,17 +92,19 @@ def _split(problem: SoftmaxProblem, parameters: Array) -> tuple[Array, Array]:
 
 def steps(position: Position) -> Iterator[tuple[Position, Array]]:
     """Each position with its Newton step. The last step is too small to need damping."""
-    problem, previous = position.problem, np.inf
-    factorised = problem._unbounded or position.parameters.size <= _FACTORISED
+    problem, size, previous, staleness = position.problem, position.parameters.size, np.inf, np.inf
     while True:
-        if factorised:
-            step = Hessian(problem, position.A, position.P).solve(position.descent)
+        if size > _FACTORISED and not problem._unbounded:
+            staleness = np.clip((previous / position.value) ** 0.5, 1e-8, 0.1)
+            step = _conjugate_gradients(position, staleness)
         else:
-            step = _conjugate_gradients(position, np.clip((previous / position.value) ** 0.5, 1e-8, 0.1))
+            # A Hessian stays right to within the distance that the logits have moved since.
+            if not staleness <= (_TRUSTED if size > _CHEAP else 0):
+                hessian, staleness = Hessian(problem, position.A, position.P), 0
+            step = hessian.solve(position.descent)
         yield position, step
-        reach = np.ptp((position.A @ step)[problem._counted], axis=1).max()
-        gain = float((position.descent * step).sum())
-        if not reach > _SETTLED or previous * 0.9 <= gain <= EPSILON * position.value:
+        reach, gain = position.reach(step), float((position.descent * step).sum())
+        if not reach * (reach + staleness) > _SETTLED or previous * 0.9 <= gain <= EPSILON * position.value:
             return
         previous, length = gain, 1.0
         while True:
@@ -102,7 +112,7 @@ def steps(position: Position) -> Iterator[tuple[Position, Array]]:
             if length * reach <= _TRUSTED or trial.value <= position.value * (1 + 8 * EPSILON) - length * gain / 10:
                 break
             length /= 2
-        position = trial
+        position, staleness = trial, staleness + length * reach
 
 
 def _conjugate_gradients(position: Position, accuracy: float) -> Array:
@@ -141,4 +151,17 @@ def _descend(start: Position, limit: int, report: Callable[[str], None]) -> Soft
         report(f"step {number + 1}, objective {position.value:.9g}")
         for direction in (position.parameters, step) if problem._unbounded else ():
             raise_if_separated(problem, *_split(problem, direction))
+    if problem._unbounded and (idle := _idle_part(problem)).any():
+        position, step = next(steps(position.moved(-idle @ position.parameters)))
+        step = step - idle @ step
     return recover(problem, position.point(step))
+
+
+def _idle_part(problem: SoftmaxProblem) -> Array:
+    """Projects parameters on what dependent features let no logit feel. Without that part, W is the shortest."""
+    X, sizes = dense(problem._space.X[problem._counted]), problem._space.column_sizes
+    mean, scale = X.mean(axis=0) * problem.fit_intercept, np.where(sizes > 0, sizes, 1)
+    null = null_space(np.linalg.qr((X - mean) / scale, mode="r"), rounding(X.size))
+    basis = np.linalg.qr(null / scale[:, None])[0]
+    of_W = np.pad(basis @ basis.T, [(0, 0), (0, int(problem.fit_intercept))])
+    return np.vstack([of_W, -mean @ of_W]) if problem.fit_intercept else of_W

@@ -182,6 +182,7 @@ def test_each_part_gets_its_own_verdict_and_labels_stay_text():
         (LINE, {"lam": [1, 1, None, 1]}, r"lam\[2\]"),
         (LINE, {"w": ["sqrt(2)"]}, "write it like"),
         (LINE, {"w": ["1e-999999999"]}, "exponent"),
+        (cm.SVMProblem(sparse.eye_array(2, 100_001), [0, 1]), {"b": 0}, "past the limit"),
         (VARIANTS["rbf"], {"w": [1, 1]}, "feature space"),
         (cm.SoftmaxProblem([[0], [1]], [0, 1]), {"b": 0}, "kkt.check"),
     ],

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import _limits
 from ..._display import Block, Displayed, Table
 from ..._errors import InputError
 from ..._inputs import floats
@@ -126,6 +127,9 @@ def grade(problem: SVMProblem, w: Any = None, b: Any = None, lam: Any = None) ->
         raise InputError(
             f"the problem is a {type(problem).__name__}; give an SVMProblem, or check a softmax answer with kkt.check"
         )
+    _limits.require_at_most(
+        max(problem.X.shape), _limits.GRADED_LENGTH, "samples or features to grade", "use kkt.check"
+    )
     answer = read_answer(problem, w=w, b=b, lam=lam)
     # Computed floats answer the problem in floats, which is not quite the problem in decimals.
     best = Optimal.of(problem._floating, may_be_exact=not any(typed.is_computed for typed in answer.values()))

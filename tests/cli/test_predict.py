@@ -1,0 +1,111 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from solution_files import VERSION_1
+
+import cvxmargin as cm
+from cvxmargin import _limits
+
+MELONS = VERSION_1 / "float_table.json"  # standardised, on the columns 含糖率 and 密度, with the label 好瓜
+LINE = "x,y\n0,-1\n1,1\n2,-1\n5,1\n"  # f(x) = 2x/5 − 1
+
+
+@pytest.fixture
+def predict(cli):
+    def run(model, text, *options):
+        done = cli("predict", model, "-", "--json", *options, stdin=text)
+        assert done.exit_code == 0, done.stderr
+        return json.loads(done.stdout) | {"warnings": done.stderr}
+
+    return run
+
+
+@pytest.mark.parametrize("options", [[], ["--standardize"], ["--classes", "versicolor,virginica", "--kernel", "rbf"]])
+def test_predictions_are_those_of_the_saved_solution(cli, predict, iris, options):
+    assert cli("solve", iris, "--save", "model.json", *options).exit_code == 0
+    frame = pd.read_csv(iris)
+    expected = cm.load("model.json").predict(frame.drop(columns="species"))
+    out = predict("model.json", frame[frame.columns[::-1]].to_csv(index=False))
+    assert out["predicted"] == expected.tolist() and out["lines"] == list(range(2, 152))
+    assert out["accuracy"] == (expected == frame.species).mean() > 0.6
+    assert ('"setosa" (line 2), count as wrong: 50' in out["warnings"]) == ("--classes" in options)
+    assert "decision" in out or np.allclose(np.sum(out["probabilities"], axis=1), 1)
+
+
+@pytest.mark.parametrize("text", ["密度,note,含糖率\n0.6,a,0.3\n", "0.6,0.3\n", "3,0.6,0.3,是\n"])
+def test_the_saved_standardisation_applies_however_the_columns_are_found(predict, text):
+    assert predict(MELONS, text)["decision"] == pytest.approx([1])  # a training sample on the margin
+
+
+def test_the_table_keeps_line_numbers_and_marks_mistakes(cli):
+    text = "含糖率;密度;好瓜\n0,3;0,6;是\n\n?;0,1;否\n0,25;0,25;是\n"
+    refused = cli("predict", MELONS, "-", stdin=text)
+    assert refused.exit_code == 2 and "line 4" in refused.stderr and "--drop-missing" in refused.stderr
+    done = cli("predict", MELONS, "-", "--drop-missing", stdin=text)
+    assert done.stderr == "dropped 1 row with missing values\n"
+    assert done.stdout.splitlines() == [
+        "line  predicted  f(x)  label",
+        "2     是         1     是",
+        "5     否         -1    是     wrong",
+        "",
+        "accuracy 50.00% (1 of 2)",
+    ]
+
+
+def test_without_usable_labels_there_is_no_accuracy(predict):
+    assert predict(MELONS, "含糖率,密度\n0.3,0.6\n")["accuracy"] is None
+    out = predict(MELONS, "含糖率,密度,好瓜\n0.3,0.6,0\n")
+    assert out["accuracy"] is None and "not the model's classes" in out["warnings"]
+
+
+@pytest.mark.parametrize(
+    "classes, typed",
+    [([False, True], "FALSE TRUE"), (["+1", "b"], "1.0 B"), ([1.0, 2.5], "1 5/2"), (["1", "2"], "1 2")],
+)
+def test_labels_match_however_they_are_spelled(predict, classes, typed):
+    cm.save(cm.solve(cm.SVMProblem([[0], [2]], classes)), "model.json")
+    assert predict("model.json", "0,{}\n2,{}\n".format(*typed.split()), "--no-header")["correct"] == 2
+
+
+def test_a_model_from_a_data_frame_finds_its_columns_by_name(cli, predict):
+    cm.save(cm.solve(cm.SVMProblem(pd.DataFrame({"a": [0, 2], "b": [0, 0]}), ["no", "yes"])), "model.json")
+    text = "b,truth,a\n0,yes,3\n9,no,0\n"
+    assert predict("model.json", text)["decision"] == pytest.approx([2, -1])
+    assert predict("model.json", text, "--label", "truth")["accuracy"] == 1
+    assert cli("predict", "model.json", "-", "--label", "absent", stdin=text).exit_code == 2
+
+
+def test_a_libsvm_file_may_have_fewer_features_than_the_model(cli, predict):
+    cli("solve", "-", "--standardize", "--save", "model.json", stdin="-1 1:1\n+1 1:3 3:1\n")
+    assert predict("model.json", "-1 1:1\n")["decision"] == pytest.approx([-1])
+
+
+def test_an_exact_model_decides_exactly_unless_asked_not_to(cli, predict, monkeypatch):
+    cli("solve", "-", "--exact", "--save", "model.json", stdin=LINE)
+    text = "x\n5/2\n2.500000000000000000000000000001\n"
+    out = predict("model.json", text)
+    assert out["predicted"] == [-1, 1] and out["decision"][0] == "0"
+    assert predict("model.json", text, "--float")["decision"] == [0, 0]
+    monkeypatch.setattr(_limits, "EXACT_ENTRIES", 4)
+    assert "add --float" in cli("predict", "model.json", "-", stdin="x\n" + "1\n" * 5).stderr
+
+
+def test_a_label_cannot_drive_the_terminal(cli):
+    cm.save(cm.solve(cm.SVMProblem([[0], [2]], ["\x1b[2Ja", "b\n"])), "model.json")
+    assert cli("predict", "model.json", "-", stdin="0\n2\n").stdout.split()[4::3] == ["\\x1b[2Ja", "b\\n"]
+
+
+def test_faults_in_either_file_set_the_exit_status(cli):
+    Path("changed.json").write_text(MELONS.read_text("utf-8").replace('"C": "10"', '"C": "9"'), "utf-8")
+    Path("data.csv").write_text(LINE)
+    for model, text, status, message in [
+        ("changed.json", "0.6,0.3\n", 1, "does not solve its problem"),
+        ("data.csv", "0.6,0.3\n", 2, "not a solution file"),
+        (MELONS, LINE, 2, "needs the columns"),
+        (MELONS, "0.6,0.3\n1e308,-1e308\n", 2, "line 2: the score overflows"),
+    ]:
+        done = cli("predict", model, "-", stdin=text)
+        assert done.exit_code == status and message in done.stderr
