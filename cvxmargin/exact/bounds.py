@@ -53,7 +53,8 @@ def bounds(solution: SVMSolution | SoftmaxSolution) -> tuple[Fraction, Fraction]
         raise InputError(f"a {type(solution).__name__} has no bounds; give the result of solve")
     problem = solution.problem
     if problem._exact:
-        return solution.objective, solution.objective
+        optimum = cast(Fraction, solution.objective)
+        return optimum, optimum
     if isinstance(solution, SoftmaxSolution) and problem._unbounded:
         raise InputError(
             "bounds cannot be proved for softmax with no penalty, whose dual needs Xᵀλ = 0 exactly; use a finite C"
