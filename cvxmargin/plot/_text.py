@@ -37,7 +37,9 @@ def _families_with(characters: frozenset[str]) -> list[str]:
 
 
 def _has(family: str, character: str) -> bool:
-    entry = min((f for f in font_manager.fontManager.ttflist if f.name == family), key=lambda f: f.style != "normal")
+    # The regular face is the one that will be drawn, and it often has characters that the bold one lacks.
+    faces = (face for face in font_manager.fontManager.ttflist if face.name == family)
+    entry = min(faces, key=lambda face: (face.style != "normal", face.weight not in (400, "normal", "regular")))
     try:
         return bool(font_manager.get_font(entry.fname).get_char_index(ord(character)))
     except (OSError, RuntimeError):  # removed or damaged since matplotlib listed it

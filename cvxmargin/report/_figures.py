@@ -81,5 +81,5 @@ def _saved(figure: Figure, **options: Any) -> bytes:
 
 
 def _spots(ax: Axes, points: Array) -> list[list[float] | None]:
-    shares = (ax.transData + ax.figure.transFigure.inverted()).transform(points)  # type: ignore[union-attr]
+    shares = (ax.transData + ax.figure.transFigure.inverted()).transform(points)
     return [[round(x, 4), round(1 - y, 4)] if 0 <= x <= 1 and 0 <= y <= 1 else None for x, y in shares.tolist()]

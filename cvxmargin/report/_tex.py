@@ -28,10 +28,11 @@ def text(value: object) -> str:
 def _character(character: str) -> str:
     if character.isascii() and character.isprintable():
         return character if character.isalnum() else rf"\symbol{{{_SLOTS.get(character, ord(character))}}}"
-    base, *marks = unicodedata.normalize("NFD", character)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+    parts = unicodedata.normalize("NFD", character)
+    base, marks = parts[0], parts[1:]
+    if base.isascii() and base.isalpha() and marks in _ACCENTS:
         dotless = "\\" + base if base in "ij" else base
-        return rf"\{_ACCENTS[marks[0]]}{{{dotless}}}"
+        return rf"\{_ACCENTS[marks]}{{{dotless}}}"
     return _LETTERS.get(character, rf"{CODE_POINT}{{{ord(character):04X}}}")
 
 
