@@ -1,8 +1,8 @@
 """The exact solution of a hinge SVM for every C in a range.
 
-The path is not followed from event to event, which is where ties, duplicates and an empty margin do harm.
-It is covered: an exact solve at any C gives a whole piece, and the next solve goes where no piece is yet.
-There are finitely many splits of the samples, and each solve finds a new one.
+Following the path from event to event is quick, but ties, duplicates and an empty margin can mislead it. So the
+next split of the samples is only a guess, kept if its KKT conditions hold. Where a guess fails, an exact solve a
+little further on gives a whole piece, and further solves fill any gap. Each finds a new split, of finitely many.
 """
 
 from bisect import bisect_left
@@ -24,7 +24,7 @@ from .._progress import progress
 from ..kkt import SVMSolution
 from ..models.svm import SVMProblem
 from ..solvers.box import Box
-from .pieces import Piece, piece_through
+from .pieces import CAPPED, FREE, ZERO, Piece, Splits, Stretch
 from .solve import exact_solution, optimal_alpha, pivot_from, rational_problem
 
 _STRIDE = Fraction(1025, 1024)  # the next solve goes this far past the last piece, so that few pieces are jumped
@@ -86,9 +86,8 @@ class Path(Displayed):
 
     def _describe(self, events: list[Event]) -> str:
         moves = [f"{self.problem._source.sample(event.sample)} {_MOVES[event.after]}" for event in events]
-        return ", ".join(moves[:_SHOWN_MOVES]) + f", and {len(moves) - _SHOWN_MOVES:,} more" * (
-            len(moves) > _SHOWN_MOVES
-        )
+        hidden = len(moves) - _SHOWN_MOVES
+        return ", ".join(moves[:_SHOWN_MOVES]) + f", and {hidden:,} more" * (hidden > 0)
 
 
 def path(problem: SVMProblem, C_min: Any, C_max: Any) -> Path:
@@ -109,48 +108,48 @@ def path(problem: SVMProblem, C_min: Any, C_max: Any) -> Path:
     if not C_min < C_max:
         raise InputError(f"C_min is {show(C_min)} and C_max is {show(C_max)}; make C_min the smaller")
     problem = rational_problem(problem)
-    pieces: list[Piece] = []
-    breakpoints, events, last_slopes, last_positions = [], [], None, None
+    pieces, breakpoints, events, last = [], [], [], None
     with progress("path") as report:
-        for piece, kinks in _cover(problem, C_min, C_max):
-            slopes, positions, C = kinks[:, 1], _positions(problem, piece, kinks), printable(piece.start)
-            if pieces:
-                breakpoints += [C] * bool((slopes != last_slopes).any())
-                for i in np.flatnonzero((positions != last_positions) & problem._counted).tolist():
-                    events.append(Event(C, i, _POSITIONS[last_positions[i]], _POSITIONS[positions[i]]))
-            pieces.append(piece)
-            last_slopes, last_positions = slopes, positions
-            report(f"{len(breakpoints):,} breakpoints up to C = {float(piece.stop):.3g}")
+        for stretch in _cover(problem, C_min, C_max):
+            if last is not None:
+                C, before, after = printable(stretch.piece.start), last.positions, stretch.positions
+                breakpoints += [C] * bool(stretch.scores != last.scores)
+                for i in np.flatnonzero((before != after) & problem._counted).tolist():
+                    events.append(Event(C, i, _POSITIONS[before[i]], _POSITIONS[after[i]]))
+            pieces.append(stretch.piece)
+            last = stretch
+            report(f"{len(breakpoints):,} breakpoints up to C = {float(stretch.piece.stop):.3g}")
     return Path(problem, C_min, C_max, tuple(breakpoints), tuple(events), tuple(pieces))
 
 
-def _cover(problem: SVMProblem, C_min: Fraction, C_max: Fraction) -> Iterator[tuple[Piece, Array]]:
-    """Consecutive pieces from C_min to C_max, with their kinks."""
-    box = Box(_at_cost(problem, C_min))
-    reached, ahead = C_min, [piece_through(box, alpha := optimal_alpha(box))]
-    while reached < C_max:
-        if ahead and ahead[-1][0].start <= reached:
-            piece, kinks = ahead.pop()
-            if piece.stop > reached:
-                yield replace(piece, start=reached, stop=min(piece.stop, C_max)), kinks
-                reached = min(piece.stop, C_max)
-                alpha = piece.lam(reached) * problem.y
-            continue
-        C = _short_fraction(reached, ahead[-1][0].start if ahead else reached * _STRIDE)
+def _cover(problem: SVMProblem, C_min: Fraction, C_max: Fraction) -> Iterator[Stretch]:
+    """Consecutive stretches from C_min to C_max."""
+    splits = Splits(problem)
+
+    def solved_at(C: Fraction, start: Array = None) -> Stretch:
         box = Box(_at_cost(problem, C))
-        ahead.append(piece_through(box, pivot_from(box, alpha * (C / reached))))
+        alpha = optimal_alpha(box) if start is None else pivot_from(box, start)
+        stretch = splits.stretch(np.select([alpha == 0, box.interior(alpha)], [ZERO, FREE], CAPPED), C)
+        assert stretch is not None
+        return stretch
+
+    reached, ahead = C_min, [last := solved_at(C_min)]
+    while reached < C_max:
+        if not ahead or ahead[-1].piece.start > reached:
+            C = _short_fraction(reached, ahead[-1].piece.start if ahead else reached * _STRIDE)
+            ahead.append(solved_at(C, last.piece.lam(reached) * problem.y * (C / reached)))
+        elif (stretch := ahead.pop()).piece.stop > reached:
+            last = stretch._replace(piece=replace(stretch.piece, start=reached, stop=min(stretch.piece.stop, C_max)))
+            yield last
+            reached = last.piece.stop
+            if guess := splits.stretch(last.next_split, reached):
+                ahead.append(guess)
 
 
 def _short_fraction(low: Fraction, high: Fraction) -> Fraction:
     """A number strictly between two others, with few digits."""
     denominator = 2 ** (int(2 / (high - low)).bit_length())
     return Fraction(int((low + high) / 2 * denominator), denominator)
-
-
-def _positions(problem: SVMProblem, piece: Piece, kinks: Array) -> Array:
-    C = _short_fraction(piece.start, piece.stop)
-    kinks, b = kinks[:, 0] + C * kinks[:, 1], piece.b(C)
-    return 1 + problem.y * ((kinks < b).astype(int) - (kinks > b))
 
 
 def _at_cost(problem: SVMProblem, C: Number) -> SVMProblem:
