@@ -57,6 +57,9 @@ class Field:
             raise self.wrong(" or ".join(map(json.dumps, options)))
         return self.value
 
+    def text(self) -> str:
+        return self.entries((), {str}, "text")[0]
+
     def length(self) -> int:
         if type(self.value) is not list or not self.value:
             raise self.wrong("a list that is not empty")

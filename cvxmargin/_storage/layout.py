@@ -14,7 +14,6 @@ from .._numbers import fraction_text, quoted
 from ..kernels import RBF, Polynomial, Precomputed
 
 FORMAT, VERSION = "cvxmargin-solution", 1
-METHODS = ("primal", "dual", "fast", "exact", "given")
 KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (type(None), ()),
     "polynomial": (Polynomial, ("degree", "gamma", "coef0")),
@@ -68,16 +67,18 @@ def decode(content: bytes) -> Any:
         return json.loads(content, object_pairs_hook=_without_repeats)
     except InputError:
         raise
-    except (ValueError, RecursionError) as error:
-        if not isinstance(error, json.JSONDecodeError):
-            fault = "it is not text, or it has absurd numbers or nesting"
-        elif FORMAT not in error.doc:
-            fault = "it is not JSON"
-        else:
-            raise InputError(
-                f"it is cut short or damaged at line {error.lineno}, column {error.colno}; copy or save it again"
-            ) from None
-        raise foreign(fault) from None
+    except UnicodeDecodeError as error:
+        if FORMAT.encode() not in content:
+            raise foreign("it is not text") from None
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"it is cut short, or is not UTF-8, at line {line}; copy it again, or save as UTF-8") from None
+    except json.JSONDecodeError as error:
+        if FORMAT not in error.doc:
+            raise foreign("it is not JSON") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"it is cut short or damaged at {place}; copy or save it again") from None
+    except (ValueError, RecursionError):
+        raise foreign("it has absurd numbers or nesting") from None
 
 
 def foreign(reason: str) -> InputError:

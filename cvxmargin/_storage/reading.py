@@ -79,7 +79,7 @@ def _solution(document: Any) -> Any:
             f"it has format version {version}, and this cvxmargin reads {layout.VERSION}; upgrade cvxmargin"
         )
     file.only("format", "version", "model", "exact", "method", "answer", "problem", "source")
-    model, method = file["model"].choice(layout.ANSWER), file["method"].choice(layout.METHODS)
+    model, method = file["model"].choice(layout.ANSWER), file["method"].text()
     kernel = file["problem"]["kernel"]["name"].choice(layout.KERNELS) if model == "svm" else "linear"
     exact = file["exact"].choice([False] if model == "softmax" or kernel == "rbf" else [True, False])
 
@@ -175,7 +175,7 @@ def _kernel(field: Field, spelling: Any) -> Any:
 def _source(field: Field, m: int, d: int) -> Source:
     readers: dict[str, Any] = {
         "feature_names": lambda part: tuple(part.entries((d,), {str}, "text")),
-        "label_name": lambda part: part.entries((), {str}, "text")[0],
+        "label_name": Field.text,
         "column_count": lambda part: part.integers((), 1, _LARGEST_POSITION),
         "columns": lambda part: tuple(part.integers((d,), 0, last_column()).tolist()),
         "label_column": lambda part: part.integers((), 0, last_column()),

@@ -14,6 +14,7 @@ from .._files import write_atomically
 from .._inputs import rational
 from .._numbers import quoted
 from . import layout
+from .recheck import recheck
 
 _SMALLER = "keep the weights and the intercept with numpy.savez instead"
 
@@ -51,12 +52,11 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
     _limits.require_at_most(count, _limits.SAVED_NUMBERS, "numbers in a solution file", _SMALLER)
     if problem._exact:
         answer["xi"] = layout.least_slack(solution)
-    elif solution.method == "given" and not (report := kkt.check(problem, solution)).ok:
-        raise KKTError(
-            f"this solution passed only at a looser tolerance, so load would refuse it. {report._verdict()} "
-            "Save the result of solve instead.",
-            report,
-        )
+    try:
+        recheck(problem, answer)
+    except KKTError as error:
+        cause = "this solution was altered, or passed only at a looser tolerance, so load would refuse it"
+        raise KKTError(f"{cause}: {error} Save the result of solve instead.", error.report) from None
     text = layout.encode(
         {
             "format": layout.FORMAT,
@@ -113,5 +113,5 @@ def _label(label: Any) -> Any:
             return value
     raise InputError(
         f"the label {quoted(label)}, of type {type(label).__name__}, would not come back from a file as it is; "
-        "use integers, finite floats, booleans or text as labels"
+        "use integers, finite floats, booleans or text as labels, as numpy.asarray(y).astype(str) gives"
     )

@@ -6,15 +6,17 @@ Each term can be maximised alone. With δ = 0, that gives the primal objective.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb
 
+from .. import _limits
 from .._arrays import Array
 from .._errors import InputError
+from .._inputs import rational
 from ..kkt import SVMSolution
+from ..models.space import KernelSpace
 from ..models.svm import SVMProblem
 from .ball_kernels import BallKernel
 from .balls import Work, as_written, least, maximum, minimum, points
@@ -39,9 +41,18 @@ def estimates(solution: SVMSolution, work: Work) -> Iterator[tuple[Any, Any]]:
 
     if delta > 0:
         yield point.dual, program.sharpened(point, upper)
-        with suppress(InputError):
-            problem._rational._space  # noqa: B018 (building it proves the matrix semidefinite as it was written)
+        if _is_semidefinite_as_written(problem):
             yield point.dual, program.primal(point, arb(0))
+
+
+def _is_semidefinite_as_written(problem: SVMProblem) -> bool:
+    if problem.kernel is None or len(problem.y) > _limits.PROVED_MATRIX_SAMPLES:
+        return False
+    try:
+        KernelSpace(rational(problem._arguments["X"]), problem._counted, problem.kernel).prove_semidefinite()
+    except InputError:
+        return False
+    return True
 
 
 class _Point(NamedTuple):

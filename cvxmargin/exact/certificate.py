@@ -32,6 +32,7 @@ DEGREE = 100
 
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+|/0*[1-9][0-9]*)?")  # no exponent: 1e999999999 would fill the memory
 _REMEDY = "give a file written by cvxmargin solve --exact --save"
+_IRRATIONAL = "no answer in fractions, so no certificate; cvxmargin.bounds proves bounds on its optimum"
 _Scaled = tuple[list[int], int]  # a vector, as integers over one denominator
 
 
@@ -187,9 +188,12 @@ def _parse(path: str) -> Any:
             while chunk := file.read(1 << 20):
                 content += chunk
                 _require_at_most(max(len(content), os.fstat(file.fileno()).st_size), BYTES, "bytes")
+        _require(content, f"the file is empty; {_REMEDY}")
         return json.loads(content, object_pairs_hook=unique)
     except OSError as error:
         raise Malformed(f"cannot read {path!r}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise Malformed(f"the file is cut short, or is not UTF-8 text; save it as UTF-8, or {_REMEDY}") from None
     except (ValueError, RecursionError) as error:
         place = f" at line {error.lineno}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
         raise Malformed(f"the file is cut short, damaged or not JSON{place}; {_REMEDY}") from None
@@ -197,17 +201,18 @@ def _parse(path: str) -> Any:
 
 def _read(file: Any) -> SimpleNamespace:
     """The problem and the claimed answer, in Fractions."""
-    known = type(file) is dict and file.get("format") == "cvxmargin-solution"
-    _require(known and _is(file.get("version"), int) and file["version"] > 0, f"this is no solution file; {_REMEDY}")
-    _require(file["version"] == 1, "the file's format is newer than version 1; upgrade cvxmargin")
-    _require(file.get("model") != "softmax", "softmax has no exact answer, even with --exact; use cvxmargin.bounds")
-    _require(file.get("exact") is not False, f"this solution is in floating point, so it is no proof; {_REMEDY}")
+    _require(type(file) is dict and file.get("format") == "cvxmargin-solution", f"this is no solution file; {_REMEDY}")
+    _require(_is(file.get("version"), int) and file["version"] > 0, "version must be a whole number, such as 1")
+    _require(file["version"] == 1, "the file's format is newer than version 1; upgrade cvxmargin or this checker")
     _fields(file, "the file", "format version model exact method answer problem source")
-    _require(file["model"] == "svm" and file["exact"] is True, 'model must be "svm", and exact must be true')
-    _require(file["method"] in ("primal", "dual", "fast", "exact", "given"), "method is not one of the known ones")
-
+    _require(file["model"] != "softmax", f"softmax has {_IRRATIONAL}")
+    _require(file["model"] == "svm", 'model must be "svm"')
     problem = _fields(file["problem"], "problem", "C fit_intercept loss kernel classes y sample_weight X")
     X, y, kernel, weights = problem["X"], problem["y"], problem["kernel"], problem["sample_weight"]
+    _require(type(kernel) is not dict or kernel.get("name") != "rbf", f"the RBF kernel has {_IRRATIONAL}")
+    _require(file["exact"] is not False, f"this solution is in floating point, so it is no proof; {_REMEDY}")
+    _require(file["exact"] is True and _is(file["method"], str), "exact must be true, and method must be text")
+
     _require(_is(X, list, None) and X and X[0], "X must be a list of rows")
     m, d = len(X), len(X[0])
     _require_at_most(m * d, ENTRIES, "entries of X")
@@ -250,7 +255,9 @@ def _read(file: Any) -> SimpleNamespace:
     c.lines = file["source"]["lines"]
     loss = "hard margin" if c.C is None else f"{problem['loss'].replace('_', ' ')} loss, C = {_show(c.C)}"
     extras = ", weighted" * (weights is not None) + ", no intercept" * (not c.fit_intercept)
-    c.summary = f"SVM with {c.kernel} kernel, {loss}, {m} samples, {d} feature{'s' * (d > 1)}{extras}"
+    kind = " standardised" * (file["source"]["mean"] is not None)
+    features = f", {d}{kind} feature{'s' * (d > 1)}" * (c.kernel != "precomputed")
+    c.summary = f"SVM with {c.kernel} kernel, {loss}, {m} samples{features}{extras}"
     return c
 
 

@@ -185,6 +185,7 @@ def test_fractions_of_thousands_of_digits_leave_pythons_limit_alone(file):
         (("problem", "sample_weight"), [1, 1, 1, 1, -1], "no weight negative"),
         (("problem", "sample_weight"), [0, 1, 0, 1, 1], "each class"),
         (("version",), 2, "newer"),
+        (("version",), 1.0, "version must be a whole number"),
         (("exact",), False, "--exact"),
     ],
     ids=lambda value: str(value)[:20],
@@ -205,6 +206,13 @@ def test_the_checker_admits_whatever_the_package_may_write():
     ours = [getattr(certificate, name) for name in ("BYTES", "DIGITS", "ENTRIES", "KERNEL_SAMPLES")]
     assert ours == [_limits.SAVED_BYTES, _limits.DIGITS, _limits.EXACT_ENTRIES, _limits.EXACT_KERNEL_SAMPLES]
     assert (certificate.PROVED_MATRIX_SAMPLES, certificate.DEGREE) == (_limits.PROVED_MATRIX_SAMPLES, kernels._DEGREE)
+
+
+def test_a_certificate_survives_an_editor_unless_it_leaves_unicode(file):
+    text = json.dumps(PROOFS["table"] | {"method": "by hand"}, indent="\t", sort_keys=True, ensure_ascii=False)
+    for encoding, verdict in [("utf-8-sig", "Proved"), ("utf-16", "Proved"), ("gbk", "save it as UTF-8")]:
+        file.write_text(text, encoding, newline="\r\n")
+        assert verdict in certificate.verify(str(file))[1]
 
 
 def test_damaged_json_is_malformed(file):

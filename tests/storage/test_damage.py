@@ -81,6 +81,7 @@ def test_unreadable_and_oversized_files_are_named(tmp_path, monkeypatch):
         ("float_hinge", ("problem", "X", 3), [1], r"problem.X\[3\] is a list of 1; it must be a list of 2"),
         ("float_hinge", ("problem", "y", 0), 0, "problem.y"),
         ("float_hinge", ("problem", "classes"), [1, -1], "rising order"),
+        ("float_hinge", ("method",), 1, "method is 1"),
         ("float_rbf", ("exact",), True, "exact is true"),
         ("float_sparse", ("problem", "X", "shape", 1), 2_000_000_000, r"shape\[1\]"),
         ("float_sparse", ("problem", "X", "indices", 0), 2, r"indices\[0\]"),
@@ -106,6 +107,26 @@ def test_a_malformed_field_is_named(name, place, value, message, file):
 def test_a_file_saved_again_by_a_windows_editor_loads(encoding, file):
     file.write_text(TEXTS["exact_table"], encoding, newline="\r\n")
     assert cm.load(file).problem.classes.tolist() == ["否", "是"]
+
+
+def test_a_file_in_a_legacy_encoding_or_cut_inside_a_character_is_named(file):
+    content = TEXTS["exact_table"].encode()
+    for damaged in (TEXTS["exact_table"].encode("gbk"), content[: content.index("否".encode()) + 1]):
+        file.write_bytes(damaged)
+        with pytest.raises(cm.InputError, match="cut short, or is not UTF-8, at line 23"):
+            cm.load(file)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_rewritten_by_another_json_program_loads(name, file):
+    # JavaScript and jq write 1.0 as 1.
+    document = json.loads(TEXTS[name], parse_float=lambda text: float(text) if float(text) % 1 else int(float(text)))
+    file.write_text(json.dumps(document, indent="\t", sort_keys=True))
+    assert cm.load(file).objective == cm.load(VERSION_1 / f"{name}.json").objective
+
+
+def test_a_route_added_later_needs_no_new_version(file):
+    assert cm.load(written(changed(FILES["float_hinge"], ("method",), "by hand"), file)).method == "by hand"
 
 
 @settings(max_examples=300)

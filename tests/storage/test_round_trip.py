@@ -1,9 +1,11 @@
 import datetime
 import enum
+import errno
 import json
 import math
+import os
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from fractions import Fraction
 
 import numpy as np
@@ -125,6 +127,26 @@ def test_an_answer_that_passed_only_a_looser_check_is_not_saved(file):
     loose = cm.kkt.recover(problem, cm.SVMPoint([0.280001, 1, 1, 0.280001]), tolerance=1e-3)
     with pytest.raises(cm.KKTError, match="looser tolerance"):
         cm.save(loose, file)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_an_altered_solution_is_not_saved(exact, file):
+    solution = cm.solve(RATIONAL["hinge"], exact=exact)
+    for name in ("b", "objective"):
+        with pytest.raises(cm.KKTError, match="altered"):
+            cm.save(replace(solution, **{name: getattr(solution, name) + 1}), file)
+    assert not file.exists()
+
+
+def test_a_full_disk_leaves_the_old_file_and_nothing_else(file, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    file.write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(cm.InputError, match="No space left"):
+        cm.save(cm.solve(RATIONAL["hinge"]), file)
+    assert file.read_text() == "earlier" and list(file.parent.iterdir()) == [file]
 
 
 def test_arguments_of_the_wrong_kind_are_named(file):
