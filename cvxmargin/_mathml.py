@@ -29,6 +29,9 @@ def _mend(node: Element) -> None:
     elif node.tag == "mtext":  # between two pieces of text, an operator would lose its spacing
         node.tag = "mi"
         node.set("mathvariant", "normal")
+    elif node.tag in ("msub", "msubsup") and node[0].tag == "mi":  # or the i of yᵢ hangs lower than that of xᵢ
+        letter, node[0] = node[0], Element("mpadded", depth="0")
+        node[0].append(letter)
     elif side := node.get("columnalign"):  # Core leaves alignment to CSS
         node.set("style", f"text-align:{side};text-align:-webkit-{side};padding-inline:0.2em")
 

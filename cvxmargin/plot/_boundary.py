@@ -64,10 +64,12 @@ def boundary(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     count = f"{len(solution.support):,} support vector{'s' * (len(solution.support) != 1)}"
     if flat:
         summary = f"w = 0 and {choice}: there is no boundary"
-    elif np.ptp(np.sign(_draw_levels(ax, solution, view, corners))) == 0:
+    elif np.ptp(np.sign(f := _draw_levels(ax, solution, view, corners))) == 0:
         summary = f"{count}; the boundary is out of view"
     else:
         summary = f"{count}, margin width {number(solution.margin_width)}{' in feature space' * (solution.w is None)}"
+        if hidden := [name for name, level in (("−1", -1), ("+1", 1)) if not f.min() < level < f.max()]:
+            summary += f"\nThe margin{'s are' if len(hidden) > 1 else f' f(x) = {hidden[0]} is'} out of view"
     title = f"{_samples.model_name(problem)}{_samples.projected(problem, view)}\n{summary}"
     _samples.caption_view(ax, title, view, rows)
     return ax
@@ -109,7 +111,7 @@ def _on_the_lines(view: View, points: Array) -> Array:
 
 
 def _draw_levels(ax: Axes, solution: SVMSolution, view: View, corners: Array) -> Array:
-    """Return f over the window."""
+    """Return f over the part of the window that is in view."""
     # Contours are interpolated linearly, so four corners give straight lines exactly.
     side = 2 if view.step is not None else int(np.clip((_KERNEL_VALUES / len(solution.support)) ** 0.5, 60, 240))
     x, y, points = grid(corners, side)
@@ -122,4 +124,4 @@ def _draw_levels(ax: Axes, solution: SVMSolution, view: View, corners: Array) ->
     for label, levels, style in (("boundary", [0], _BOUNDARY), ("margins", [-1, 1], _MARGINS)):
         lines = ax.contour(x, y, f, levels, **{f"{key}s": value for key, value in style.items()})
         lines.set(label=label, zorder=3.5 if len(view.points) > _CROWD else 2)
-    return f
+    return np.append(f[y < corners[2, 1]], view.decide(np.column_stack([x, np.full(side, corners[2, 1])])))

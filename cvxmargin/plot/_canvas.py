@@ -1,5 +1,6 @@
 """What every figure needs: its Axes, its captions, and a legend that hides nothing."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -7,6 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -16,8 +18,12 @@ from ._text import number, write
 
 Entry: TypeAlias = tuple[Artist, str]
 
+_LEGEND: dict[str, Any] = {"loc": "upper center", "fontsize": "small", "borderaxespad": 0, "borderpad": 0.6}
+_LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.5, "labelspacing": 0.4}
 _PADDING = 0.06  # of the data's extent, on each side
 _MOST_LEGEND = 0.45  # of the height; in a tiny Axes, better an overlap than no picture
+_LETTER = 0.5  # a typical letter's width, in font sizes
+_LEAST_LINE = 40  # letters; in a tiny Axes, a title is better too wide than too tall
 _SAME_SCALE = 4  # to draw extents more unequal than this at one scale would flatten the data
 
 
@@ -37,7 +43,9 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def caption(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
-    write(ax.set_title("", fontsize="medium"), title)
+    heading = ax.set_title("", fontsize="medium")
+    width = max(_LEAST_LINE, int(ax.bbox.width * 72 / ax.figure.dpi / (_LETTER * float(heading.get_fontsize()))))
+    write(heading, "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in title.splitlines()))
     write(ax.set_xlabel(""), xlabel)
     write(ax.set_ylabel(""), ylabel)
 
@@ -48,18 +56,22 @@ def symbol(marker: str, face: str, edge: str, size: float = 7) -> Line2D:
 
 
 def legend(ax: Axes, entries: Sequence[Entry]) -> float:
-    """Put a legend along the top, in as few rows as fit. Return the share of the height that it covers."""
-    style: dict[str, Any] = {"fontsize": "small", "columnspacing": 1.2, "handletextpad": 0.5, "framealpha": 1}
-    for rows in range(1, len(entries) + 1):
+    """Put a legend across the top, in as few rows as fit. Return the share of the height that it covers."""
+
+    def place(columns: int, **options: Any) -> Legend:
         # The labels are written afterwards, since matplotlib drops those that start with an underscore.
-        handles, columns = [handle for handle, _ in entries], -(-len(entries) // rows)
-        box = ax.legend(handles, [" "] * len(entries), loc="upper center", ncols=columns, **style)
+        box = ax.legend([handle for handle, _ in entries], [" "] * len(entries), ncols=columns, **_LEGEND, **options)
         for text, (_, label) in zip(box.get_texts(), entries, strict=True):
             write(text, label)
-        if (extent := box.get_window_extent()).width <= 0.96 * ax.bbox.width:
-            break
+        return box
+
+    counts = (-(-len(entries) // rows) for rows in range(1, len(entries)))
+    columns = next((count for count in counts if place(count).get_window_extent().width <= 0.96 * ax.bbox.width), 1)
+    # At full width, lines end at the legend and do not reappear around it.
+    box = place(columns, mode="expand", edgecolor=ax.spines["top"].get_edgecolor(), fancybox=False, framealpha=1)
+    box.get_frame().set_linewidth(ax.spines["top"].get_linewidth())
     box.set_in_layout(False)
-    return min((ax.bbox.y1 - extent.y0) / ax.bbox.height + 0.02, _MOST_LEGEND)
+    return min(box.get_window_extent().height / ax.bbox.height + 0.02, _MOST_LEGEND)
 
 
 def make_room(ax: Axes, share: float) -> None:
@@ -77,8 +89,9 @@ def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
 
 
 def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> Array:
-    """Set limits that hold `points` below the legend, and return the lower left and upper right corners.
+    """Set limits that hold `points` below the legend.
 
+    Return three corners: lower left, upper right, and the upper right of what the legend leaves in view.
     With `to_scale`, both axes get one scale if that is legible, so that right angles look right.
     """
     low, high = points.min(axis=0), points.max(axis=0)
@@ -93,7 +106,7 @@ def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> 
     low = middle - size / 2
     high = low + size / [1, 1 - share]
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    return np.array([low, high])
+    return np.array([low, high, low + size])
 
 
 def grid(corners: Array, side: int) -> tuple[Array, Array, Array]:

@@ -45,9 +45,10 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
         reach = abs(np.nan_to_num([primal, dual], posinf=0, neginf=0)).max(initial=1)
         powers = 10.0 ** np.arange(-6, np.log10(reach) + 1, 3)
         ax.set_yticks([*-powers, 0, *powers])
+        ax.set_yticks([], minor=True)
         ax.set_ylim(3 * min(dual[np.isfinite(dual)].min(initial=0), -1), 3 * reach)
     else:
-        top = min(primal[np.isfinite(primal)].max(initial=1.5 * optimum), _TALLEST * optimum)
+        top = min(primal[np.isfinite(primal)].max(initial=1.05 * optimum), _TALLEST * optimum)
         bottom = max(dual.min(), -optimum)
         padding = 0.06 * (top - bottom) or 1
         ax.set_ylim(bottom - padding, top + padding)
@@ -62,7 +63,10 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
         spans = [ax.axvspan(step - 0.5, step + 0.5, color="#0072B218", linewidth=0) for step in infeasible]
         entries.append((spans[0], "infeasible: primal = ∞"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    low, high = ax.get_ylim()
     make_room(ax, legend(ax, entries))
-    title = f"Primal and dual close on the optimum\nFinal relative gap {number(relative_gap(*values[-1]), 2)}"
+    title = f"Primal and dual close on the optimum\nLast iterate's gap {number(relative_gap(*values[-1]), 2)}"
+    if any(np.isfinite(value) and not low <= value <= high for value in (*primal, *dual)):
+        title += "; early values are off the scale"
     caption(ax, title, "solver iteration", "(value − optimum) / optimum" if log else "objective value")
     return ax

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch, Polygon
 from .._arrays import Array
 from .._inputs import floats
 from ..kkt import SVMSolution
+from ..kkt.tolerances import RELATIVE
 from . import _samples
 from ._canvas import Entry, axes, frame, require
 from ._style import COLOURS, GREY, INK
@@ -66,13 +67,16 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
             ax.add_patch(Polygon(outlines[-1], fill=False, ec=ink, linestyle=":", lw=1.2, label="whole hull"))
     entries += _hull_entries(reduced)
     (line,) = ax.plot(*np.transpose(closest), "*-", color=INK, linewidth=1.8, zorder=5, label="closest points")
-    line.set(markersize=13, markeredgecolor="white", markeredgewidth=0.7)
+    line.set(markersize=10, markeredgewidth=0)
     entries.append((line, "closest points" if problem.fit_intercept else "origin and closest point"))
     frame(ax, np.vstack([points[rows], closest, *outlines]), entries, to_scale=view.kind == "features")
 
     distance = np.linalg.norm(across) if along_w(solution)[1] or problem._squared else 0
     title = _samples.model_name(problem) + _samples.projected(problem, view)
     title += f"\n{_summary(problem.fit_intercept, reduced, float(distance))}"
+    # If every λ of a class is at its bound, only one average is allowed, and a star hides that hull.
+    if single := sum(np.isclose(problem._caps[members].sum(), total, rtol=RELATIVE, atol=0) for members, _ in groups):
+        title += f"; {'each' if single > 1 else 'one' if problem.fit_intercept else 'it'} is a single point"
     labels = view.labels if problem.fit_intercept else (f"y · {view.labels[0]}", f"y · {view.labels[1]}")
     if view.kind == "line":
         labels = (labels[0], "")

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from .._arrays import Array
 from .._errors import InputError
@@ -15,14 +17,16 @@ from ..exact.path import Path
 from ..kkt.tolerances import RELATIVE
 from ._canvas import Entry, axes, caption, legend, make_room, plain_log_ticks, require
 from ._samples import class_name, thinning
-from ._style import DASHES, GREY, INK, stroke
+from ._style import COLOURS, DASHES, GREY, INK, stroke
 from ._view import feature_name
 
 _STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis
 _RULED = 25  # more breakpoints than this are drawn as short ticks
-_CROWD = 40  # more multipliers than this fade behind their mean
+_CROWD = 40  # more curves than this are a tangle
+_CHOICES = ("lam/C", "lam", "w", "margin")
 _CAPTIONS = {
     "lam/C": ("Each multiplier as a share of its bound", "λᵢ/Cᵢ"),
+    "rows": ("Each multiplier as a share of its bound", "samples: y = −1 below, y = +1 above"),
     "lam": ("The multipliers", "λᵢ"),
     "w": ("The weights", "weight wⱼ"),
     "margin": ("The margin's width", "2/‖w‖"),
@@ -39,6 +43,7 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     ax : matplotlib Axes, optional
     show : {"lam/C", "lam", "w", "margin"}
         "lam/C" divides each λᵢ by its bound Cᵢ, which keeps small and large C legible in one picture.
+        Past 40 samples, each is a row shaded by that share.
 
     Examples
     --------
@@ -48,8 +53,8 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     '2/‖w‖'
     """
     require(path, Path, "path", "the result of cm.path(problem, C_min, C_max)")
-    if show not in tuple(_CAPTIONS):
-        raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CAPTIONS))}")
+    if show not in _CHOICES:
+        raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CHOICES))}")
     problem = path.problem._floating
     if show == "w" and problem.kernel is not None:
         raise InputError('with a kernel, w has no coordinates to draw; use show="margin" or "lam/C"')
@@ -61,6 +66,8 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
         entries = _draw_width(ax, C, values[:, 0])
     elif show == "w":
         entries = _draw_weights(ax, problem, C, values)
+    elif show == "lam/C" and problem._counted.sum() > _CROWD:
+        entries, show = _draw_rows(ax, problem, C, values), "rows"
     else:
         entries = _draw_multipliers(ax, problem, C, values, relative=show == "lam/C")
     ax.set_xlim(C[0], C[-1])
@@ -114,6 +121,27 @@ def _draw_multipliers(ax: Axes, problem: Any, C: Array, lam: Array, relative: bo
     if relative:
         ax.set_yticks(np.linspace(0, 1, 5))
     return entries
+
+
+def _draw_rows(ax: Axes, problem: Any, C: Array, lam: Array) -> list[Entry]:
+    """One row for each sample, shaded by λᵢ/Cᵢ. Those that stay support vectors longest are in the middle."""
+    rows, edges = np.flatnonzero(problem._counted), np.geomspace(C[0], C[-1], _STEPS + 1)
+    at = (edges[:-1] * edges[1:]) ** 0.5
+    shares = np.array([np.interp(at, C, lam[:, i]) / (at * problem.sample_weight[i]) for i in rows]).clip(0, 1)
+    classes = problem._class_index[rows]
+    order = np.lexsort((-problem.y[rows] * shares.sum(axis=1), classes))
+    inks = to_rgba_array(COLOURS[:2])[classes[order], None]
+    shades = (1 - shares[order, :, None] * (1 - inks)).clip(0, 1)
+    heights = np.arange(len(rows) + 1) - (classes == 0).sum()
+    ax.pcolormesh(edges, heights, shades, rasterized=True, label="rows")
+    ax.axhline(0, color=INK, linewidth=1)
+    ax.set_ylim(heights[0] - 0.04 * len(rows), heights[-1])
+    ax.yaxis.set_major_formatter(lambda count, _: f"{abs(count):g}")
+    return [
+        *((Patch(facecolor=COLOURS[index]), f"{class_name(problem, index)}, λ = C") for index in range(2)),
+        (Patch(facecolor="#CCCCCC"), "paler: 0 < λ < C"),
+        (Patch(facecolor="white", edgecolor=GREY), "λ = 0"),
+    ]
 
 
 def _curve(C: Array, heights: Array) -> Array:

@@ -8,6 +8,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
 from .._arrays import Array
+from ..kernels import RBF, Polynomial
 from ..kkt import SVMSolution
 from ..models.svm import SVMProblem
 from ._canvas import Entry, caption, symbol
@@ -108,6 +109,11 @@ def projected(problem: Any, view: View) -> str:
 
 def model_name(problem: SVMProblem) -> str:
     parts = ["Hard-margin SVM" if problem._unbounded else "Squared-hinge SVM" if problem._squared else "SVM"]
-    parts += [f"{type(problem.kernel).__name__} kernel"] * (problem.kernel is not None)
+    if isinstance(problem.kernel, RBF):
+        parts += [f"RBF kernel, γ = {number(problem.kernel.gamma)}"]
+    elif isinstance(problem.kernel, Polynomial):
+        parts += [f"degree-{problem.kernel.degree} kernel"]
+    elif problem.kernel is not None:
+        parts += ["precomputed kernel"]
     parts += [f"C = {number(problem.C)}"] * (not problem._unbounded)
     return ", ".join(parts + ["no intercept"] * (not problem.fit_intercept))

@@ -61,7 +61,7 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
         entries += _samples.ring(ax, points[missed], 3.1 * area, "off the curve", ALERT)
 
     if claim is None and problem._boxed:
-        _count_on_steps(ax, curve, solution)
+        _count_on_steps(ax, curve, points, solution)
     frame(ax, np.vstack([curve, points[kept]]), entries, to_scale=False)
     if problem._boxed:
         top = curve[0, 1]
@@ -107,11 +107,19 @@ def _nearest_on(curve: Array, points: Array) -> tuple[Array, Array]:
     return candidates[np.arange(len(points)), distances.argmin(axis=1)] * size, distances.min(axis=1)
 
 
-def _count_on_steps(ax: Axes, curve: Array, solution: SVMSolution) -> None:
-    counted, support, free = solution.problem._counted.sum(), len(solution.support), _samples.is_free(solution).sum()
+def _count_on_steps(ax: Axes, curve: Array, points: Array, solution: SVMSolution) -> None:
+    counted, support = solution.problem._counted.sum(), len(solution.support)
+    heights = points[_samples.is_free(solution), 1]
+    free, places = len(heights), len(np.unique((heights / curve[0, 1]).round(6)))
     for label, place, offset, ha, va in (
         (f"{support - free:,} at λ = C", curve[0], (0, -9), "left", "top"),
-        (f"{free:,} free", curve[1:3].mean(axis=0), (9, 0), "left", "center"),
+        (
+            f"{free:,} free" + f", at {places:,} point{'s' * (places > 1)}" * (places < free),
+            curve[1:3].mean(axis=0),
+            (9, 0),
+            "left",
+            "center",
+        ),
         (f"{counted - support:,} at λ = 0", curve[3], (0, 9), "right", "bottom"),
     ):
         write(ax.annotate("", place, offset, textcoords="offset points", ha=ha, va=va), label)

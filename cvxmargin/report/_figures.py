@@ -56,7 +56,7 @@ def of_duality(solution: SVMSolution | SoftmaxSolution) -> list[Picture]:
 
 def of_path(path: Any) -> list[Picture]:
     return [
-        _picture(partial(plot.path, path, show="lam/C"), "Each line is one sample's multiplier."),
+        _picture(partial(plot.path, path, show="lam/C"), "A sample is a support vector while its λ is above 0."),
         _picture(partial(plot.path, path, show="w"), "Between breakpoints, w is an affine function of C."),
     ]
 

@@ -105,6 +105,12 @@ def test_a_boundary_far_from_the_data_is_said_to_be_out_of_view():
     assert "out of view" in ax.get_title() and np.ptp(ax.get_xlim()) < 20
 
 
+def test_a_margin_far_from_the_data_is_said_to_be_out_of_view():
+    solution = cm.solve(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1], C=1e-3))
+    assert "margins are out of view" in plot.boundary(solution, new_axes()).get_title()
+    assert "out of view" not in plot.boundary(solved("plain"), new_axes()).get_title()
+
+
 def test_large_data_is_thinned_but_keeps_free_vectors_and_a_rare_class():
     y = np.where(np.arange(8000) < 5, 1, -1)
     X = np.random.default_rng(1).normal(size=(8000, 2)) + 2 * y[:, None]

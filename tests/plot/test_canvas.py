@@ -83,8 +83,16 @@ def test_the_legend_is_inside_the_axes_and_covers_no_sample(figure, size, layout
     ax = figure(solved("weighted"), Figure(figsize=size, layout=layout).subplots())
     ax.figure.draw_without_rendering()
     legend, pixels = ax.get_legend().get_window_extent(), ax.transData.transform(dots(ax))
-    assert ax.bbox.count_contains(legend.corners()) == 4
+    assert ax.bbox.padded(0.01).count_contains(legend.corners()) == 4 and legend.width == pytest.approx(ax.bbox.width)
     assert ax.bbox.count_contains(pixels) == len(pixels) and legend.count_contains(pixels) == 0
+
+
+def test_a_long_title_wraps_to_fit_the_figure():
+    problem = cm.SVMProblem(X, y, 0.125, cm.kernels.RBF(0.25), loss="squared_hinge", fit_intercept=False)
+    ax = plot.slackness(cm.solve(problem), Figure(figsize=(5, 4), layout="constrained").subplots())
+    ax.figure.draw_without_rendering()
+    assert "RBF kernel, γ = 0.25, C = 0.125, no intercept" in ax.get_title().replace("\n", " ")
+    assert ax.figure.bbox.count_contains(ax.title.get_window_extent().corners()) == 4
 
 
 def test_features_share_one_scale_unless_that_would_flatten_the_data():

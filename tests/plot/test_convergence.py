@@ -17,6 +17,8 @@ def test_the_solvers_own_iterates_close_on_the_optimum_from_both_sides(name):
     assert np.nanmin(primal) >= optimum * (1 - 1e-9) and dual.max() <= optimum * (1 + 1e-9)
     assert dual[-1] == pytest.approx(optimum) and list(part(ax, "optimum").get_ydata()) == [optimum] * 2
     assert ax.get_ylim()[0] < optimum < ax.get_ylim()[1] < 10 * optimum
+    if ((history < ax.get_ylim()[0]) | (history > ax.get_ylim()[1]))[np.isfinite(history)].any():
+        assert "off the scale" in ax.get_title()
 
 
 def test_the_logarithmic_view_holds_every_relative_distance():
@@ -26,4 +28,5 @@ def test_the_logarithmic_view_holds_every_relative_distance():
     np.testing.assert_allclose(
         drawn, np.array(objective_history(solution.problem)) / solution.objective - 1, atol=1e-14
     )
+    assert "off the scale" not in ax.get_title()
     assert ax.get_yscale() == "symlog" and ax.get_ylim()[0] < drawn.min() and drawn.max() < ax.get_ylim()[1]

@@ -3,6 +3,7 @@ import pytest
 from plot.drawn import CURVED, FLAT, PROJECTED, STRAIGHT, floats, new_axes, part, parts, solved
 from scipy.optimize import linprog
 
+import cvxmargin as cm
 from cvxmargin import plot
 
 
@@ -38,6 +39,12 @@ def test_the_segment_between_the_closest_points_is_w():
     solution = solved("plain")
     start, end = part(plot.hulls(solution, new_axes()), "closest points").get_xydata()
     np.testing.assert_allclose((end - start) * solution.lam.sum() / 2, solution.w)
+
+
+def test_a_hull_that_has_shrunk_to_its_mean_is_said_to_be_a_point():
+    solution = cm.solve(cm.SVMProblem([[0, 0], [0, 1], [1, 0], [3, 3], [4, 2]], [-1, -1, -1, 1, 1], C=0.01))
+    assert plot.hulls(solution, new_axes()).get_title().endswith("one is a single point")
+    assert "single" not in plot.hulls(solved("plain"), new_axes()).get_title()
 
 
 @pytest.mark.parametrize("name", FLAT)

@@ -30,10 +30,30 @@ def test_each_curve_is_one_samples_multiplier(show):
         np.testing.assert_allclose([np.interp(C, *curve.T) for curve in curves], expected, atol=1e-3)
 
 
+def test_many_samples_are_rows_shaded_by_their_share_of_the_bound():
+    y, weights = np.repeat([-1, 1], [20, 26]), np.append(0, 1 + np.arange(45) % 2)
+    X = np.random.default_rng(0).integers(-500, 500, (46, 2)) + 300 * y[:, None]
+    path = cm.path(cm.SVMProblem(X, y, sample_weight=weights), "1e-7", "1e-5")
+    mesh = part(plot.path(path, new_axes()), "rows")
+    edges, heights = mesh.get_coordinates()[0, :, 0], mesh.get_coordinates()[:, 0, 1]
+    assert [heights[0], heights[-1]] == [-19, 26]
+    for column in (0, 150, 299):
+        C = float(edges[column] * edges[column + 1]) ** 0.5
+        shares = floats(path.at(C).lam)[1:] / (C * weights[1:])
+        # One class's ink has no red in it, and the other's no blue.
+        below, above = 1 - mesh.get_array()[:19, column, 0], 1 - mesh.get_array()[19:, column, 2]
+        np.testing.assert_allclose(
+            [*np.sort(below), *np.sort(above)], [*np.sort(shares[:19]), *np.sort(shares[19:])], atol=1e-9
+        )
+    assert below[-1] > below[0] and above[0] > above[-1]
+
+
 def test_many_multipliers_get_a_mean_and_many_weights_are_counted():
     y = np.repeat([-1, 1], 21)
     path = cm.path(cm.SVMProblem(np.random.default_rng(0).integers(-5, 5, (42, 8)) + y[:, None], y), "0.01", "0.012")
-    assert part(plot.path(path, new_axes()), "mean").get_ydata()[0] == pytest.approx(path.at("0.01").lam.mean() * 100)
+    assert part(plot.path(path, new_axes(), show="lam"), "mean").get_ydata()[0] == pytest.approx(
+        path.at("0.01").lam.mean()
+    )
     ax = plot.path(path, new_axes(), show="w")
     assert "2 more" in legend_texts(ax) and len(part(ax, "other weights").get_segments()) == 2
 

@@ -23,7 +23,8 @@ def test_every_sample_of_a_solution_lies_on_the_drawn_curve(name):
 
 def test_the_steps_count_their_samples():
     ax = plot.slackness(cm.solve(cm.SVMProblem([[0], [1], [2], [5], [9]], [-1, 1, -1, 1, 1])), new_axes())
-    assert [text.get_text() for text in ax.texts] == ["2 at λ = C", "2 free", "1 at λ = 0"]
+    assert [text.get_text() for text in ax.texts] == ["2 at λ = C", "2 free, at 1 point", "1 at λ = 0"]
+    assert plot.slackness(solved("plain"), new_axes()).texts[1].get_text().endswith(" free")
 
 
 def test_a_wrong_b_takes_exactly_the_free_samples_off_the_curve():

@@ -1,6 +1,7 @@
 // Drawing in SVG at the screen's own size, so that text stays legible on a phone.
 
 const INSET = { left: 62, right: 12, top: 26, bottom: 42 };
+const TICK_GAP = 18; // pixels
 
 // Six digits, as the rest of the page prints them.
 function format(value, digits = 6) {
@@ -40,7 +41,7 @@ function ticks([low, high], most, smallest = 0) {
 }
 
 // Clears a picture and draws its axes. Returns its window, the map from data to pixels, and a clipped layer to draw on.
-function axes(picture, { ranges, title, labels, toScale = false, wholeRows = false }) {
+function axes(picture, { ranges, title, labels, toScale = false, wholeRows = false, mark }) {
   const svg = picture.querySelector("svg");
   const { width, height } = svg.getBoundingClientRect();
   const room = [width - INSET.left - INSET.right, height - INSET.top - INSET.bottom].map((size) => Math.max(size, 1));
@@ -65,7 +66,10 @@ function axes(picture, { ranges, title, labels, toScale = false, wholeRows = fal
     const close = new Set(values.map((value) => format(value, 5))).size < values.length;
     return values.map((value, k) => [value, close && k ? `+${format(value - values[0], 3)}` : format(value, close ? 14 : 6)]);
   };
-  for (const [value, text] of written(ticks(ranges[0], Math.max(4, room[0] / 60)))) {
+  // The value `mark` always has a tick, and a neighbour whose label would touch it gives way.
+  const clear = (value) => mark === undefined || Math.abs(share(value, 0) - share(mark, 0)) * room[0] > TICK_GAP;
+  const across = ticks(ranges[0], Math.max(4, room[0] / 60)).filter(clear).concat(mark ?? []);
+  for (const [value, text] of written(across)) {
     const [x] = pixel([value, 0]);
     svg.append(shape("path", { d: `M${x} ${bottom}v4`, class: "frame" }), shape("text", { x, y: bottom + 18 }, text));
   }

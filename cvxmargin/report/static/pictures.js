@@ -79,7 +79,7 @@ function drawPlane(solution) {
       chart.line(cut(corners, (point) => f(point) - level).edge, { class: level ? "margin" : "boundary" });
     }
     points.forEach((point, i) => {
-      const ink = { stroke: path.classes[Number(path.y[i] > 0)].colour, opacity: path.y.length > 50 ? 0.5 : 0.75 };
+      const ink = { stroke: path.classes[Number(path.y[i] > 0)].colour, "stroke-width": path.y.length > 100 ? 1 : 1.5 };
       if (xi[i] && path.weights[i]) chart.line([point, moved(point, path.y[i] * xi[i])], ink);
     });
   }
@@ -99,6 +99,7 @@ function drawStep(solution) {
     ranges: [across, extent([0, 1])],
     title: `Complementary slackness at C = ${format(C)}`,
     labels: ["functional margin yᵢf(xᵢ)", "multiplier over its bound, λᵢ/Cᵢ"],
+    mark: 1,
   });
   chart.line([[across[0], 1], [1, 1], [1, 0], [across[1], 0]], { class: "curve" });
   drawSamples(step, chart, points, solution, () => 1.3 * smallRadius);
@@ -109,7 +110,7 @@ legend(plane, [
   ...path.classes.map(({ name }, k) => [marker(2 * k - 1, [11, 9], 5, true), `${name} (y = ${k ? "+1" : "−1"})`]),
   [stroke({ class: "boundary" }), "f(x) = 0"],
   [stroke({ class: "margin" }), "f(x) = ±1"],
-  [stroke({ stroke: GREY }), "slack"],
+  [stroke({ stroke: GREY, "stroke-width": 1.5 }), "slack"],
   ...(path.weights.includes(0) ? [[marker(-1, [11, 8], 4, false, GREY), "grey: weight 0"]] : []),
 ]);
 legend(step, [
