@@ -115,9 +115,8 @@ def _read_target(target: Any, shape: tuple[int, ...]) -> Array:
     if values.shape == shape:
         return floats(read_distributions(values, "target"))
     if values.shape != shape[:-1]:
-        raise InputError(
-            f"target has shape {values.shape}; give class indices of shape {shape[:-1]} or distributions of shape {shape}"
-        )
+        remedy = f"give class indices of shape {shape[:-1]} or distributions of shape {shape}"
+        raise InputError(f"target has shape {values.shape}; {remedy}")
     Y = values[..., None] == np.arange(shape[-1]) if values.dtype.kind in "biuf" else np.zeros(shape, bool)
     if (bad := np.argwhere(~Y.any(axis=-1, keepdims=True))).size:
         index = bad[0][:-1].tolist()

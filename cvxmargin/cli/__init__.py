@@ -30,7 +30,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             message, status = "interrupted", _INTERRUPTED
         click.echo(message, err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
     def main(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -71,12 +71,13 @@ class ModelRequest:
     def _kernel(self, feature_count: int) -> Any:
         from ..kernels import RBF, Polynomial, Precomputed
 
-        given = {name: value for name in _KERNEL_OPTIONS if (value := getattr(self, name)) is not None}
+        given: Any = {name: value for name in _KERNEL_OPTIONS if (value := getattr(self, name)) is not None}
         for name in given:
             if self.kernel not in _KERNEL_OPTIONS[name]:
                 raise InputError(f"--{name} needs --kernel {' or '.join(_KERNEL_OPTIONS[name])}; add that, or omit it")
         if self.kernel in ("poly", "rbf"):
-            return (RBF if self.kernel == "rbf" else Polynomial)(**{"gamma": Fraction(1, feature_count)} | given)
+            given.setdefault("gamma", Fraction(1, feature_count))
+            return RBF(**given) if self.kernel == "rbf" else Polynomial(**given)
         return Precomputed() if self.kernel == "precomputed" else None
 
 

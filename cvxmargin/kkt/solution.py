@@ -96,7 +96,7 @@ class SVMSolution(Displayed):
         interval = f", the midpoint of the optimal interval [{show(low)}, {show(high)}]" * bool(low != high)
         bounded = int((self.lam[self.support] == self.problem._caps[self.support]).sum())
         kinds = f": {len(self.support) - bounded:,} free, {bounded:,} at λᵢ = Cᵢ" * self.problem._boxed
-        rows = [] if self.w is None else [["w*", show_vector(self.w, 2 * _SHOWN_ROWS)]]
+        rows: list[list[Any]] = [] if self.w is None else [["w*", show_vector(self.w, 2 * _SHOWN_ROWS)]]
         rows += [["b*", show(self.b) + interval], ["margin width", self.margin_width]]
         yield Table([], [*rows, ["support vectors", f"{len(self.support):,} of {len(self.lam):,}{kinds}"]])
         assert self.report.samples is not None

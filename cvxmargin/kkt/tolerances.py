@@ -43,7 +43,8 @@ def stretch(problem: SVMProblem, lam: Array, w: Array, sizes: Array) -> float:
     if not problem._boxed or not free.any():
         return 1
     error = EPSILON * (2 * sizes[free].max() + (0 if w is None else abs(problem._space.centre @ w) / 4))
-    if not error * (problem._caps[free] - 2 * lam[free]).sum() > GOOD_GAP * lam.sum():
+    # Falling short costs Cᵢ a unit and overshooting λᵢ, so the stretch pays only where Cᵢ is far the larger.
+    if not error * (problem._caps[free] - 16 * lam[free]).sum() > GOOD_GAP * lam.sum():
         return 1
     # The stretch must itself stay well inside the tolerances.
     return 1 + min(4 * error, RELATIVE / 10 + (12 * EPSILON * sizes[free].min() if w is None else 0))

@@ -42,7 +42,7 @@ def raise_if_separated(problem: SoftmaxProblem, W: Array, offset: Array) -> None
     noise = WITNESS * (sizes + abs(offset))[problem._counted].max(axis=1, keepdims=True)
     if not ((behind <= noise)[targeted].all() and (behind > 1000 * noise).any()):
         return
-    kind = "completely" if (behind > noise)[~targeted].all() else "in part (quasi-complete separation)"
+    kind = "completely" if (behind > noise)[~targeted].all() else "at least in part (quasi-complete separation)"
     length = abs(W).max() or 1
     raise NoMinimizerError(
         f"the classes are separated {kind}, so the loss keeps falling as W grows and has no minimiser; use a finite C",

@@ -15,7 +15,7 @@ from ..kernels import RBF, Kernel
 from . import statements
 from .model import Model
 from .problem import Problem
-from .space import RBF, KernelSpace, LinearSpace
+from .space import KernelSpace, LinearSpace
 
 
 class SVMProblem(Problem):

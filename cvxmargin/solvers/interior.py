@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _limits
 from .._arrays import Array
+from .._errors import SolverError
 from .._linalg import Cholesky, weighted_gram, with_ones
 from .._progress import progress
 from ..models.svm import SVMProblem
@@ -111,7 +112,7 @@ class Program:
             gap, largest = products.sum(), lam.max()
             scale = lam.sum() * min(1, largest * self.squared_radius)
             converged = gap <= _HANDOVER * scale and infeasibility <= _HANDOVER**0.5
-            if not (gap < np.inf and largest < _DIVERGED * first.max()):
+            if not (gap < np.inf and largest <= _DIVERGED * first.max()):
                 return
             yield Iterate(lam, signs @ slacks, weights, converged)
             if converged:
@@ -137,10 +138,14 @@ class Program:
             infeasibility *= 1 - length
 
     def solve(self) -> Iterate:
+        last = None
         with progress("interior point") as report:
-            for number, iterate in enumerate(islice(self.iterates(), _STEPS)):  # noqa: B007
+            for number, iterate in enumerate(islice(self.iterates(), _STEPS)):
                 report(f"step {number}")
-        return iterate
+                last = iterate
+        if last is None:
+            raise SolverError("the interior-point method overflowed")
+        return last
 
 
 def _longest(multipliers: Array, towards: Array, slacks: Array, slack_change: Array, share: float) -> float:

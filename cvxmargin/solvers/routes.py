@@ -93,6 +93,7 @@ def _raise_if_a_point_has_both_labels(problem: SVMProblem) -> None:
 
 def raw_point(problem: Any, form: str, solver: str | None) -> Any:
     """The conic solver's answer, with no refinement and no check."""
+    point: Any
     with np.errstate(all="ignore"):
         if isinstance(problem, SVMProblem):
             point = next((point for point, _ in conic.svm_answers(problem, form, solver, only_as_given=True)), None)

@@ -27,7 +27,7 @@ def solve_tall(X: Array, y: Array, caps: Array, fit_intercept: bool, squared_rad
         return y * (X @ weights[:d] + weights[d:].sum()) - 1
 
     width = int(_BAND * (_THINNING * (d + 1) * m) ** 0.5)
-    rows = np.flatnonzero(np.random.default_rng(0).random(m) < 1 / _THINNING) if width < m / 3 else []
+    rows: Array = np.flatnonzero(np.random.default_rng(0).random(m) < 1 / _THINNING) if width < m / 3 else []
     if not len(rows) or abs(y[rows].sum()) == len(rows):
         return direct(X, y, caps)
     heavier = caps[rows] * (caps.sum() / caps[rows].sum())

@@ -1,0 +1,84 @@
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+from cases import FOUR_POINTS, clouds, independent_gap
+from scipy import sparse
+
+import cvxmargin as cm
+from cvxmargin.solvers import conic, fast, refine, routes
+from cvxmargin.solvers.box import Proposal
+
+
+@pytest.mark.parametrize("family", [cm.SVMProblem, cm.SoftmaxProblem])
+@pytest.mark.parametrize("m, method", [(200, "primal"), (201, "fast")])
+def test_auto_keeps_to_the_models_at_classroom_sizes(family, m, method):
+    assert cm.solve(family(*clouds(m, 2))).method == method
+
+
+@pytest.mark.parametrize(
+    "m, broken, used", [(20, (conic, "svm_answers"), "fast"), (300, (fast, "proposals"), "primal")]
+)
+def test_auto_tries_the_other_route(m, broken, used, monkeypatch):
+    monkeypatch.setattr(*broken, lambda *arguments: iter(()))
+    assert cm.solve(cm.SVMProblem(*clouds(m, 2))).method == used
+
+
+def test_a_wrong_point_is_never_returned(monkeypatch):
+    monkeypatch.setattr(refine, "_point", lambda problem, state: cm.SVMPoint(abs(state.alpha) * 0.999))
+    with pytest.raises(cm.SolverError, match=r"no verified answer.*Not optimal.*exact=True"):
+        cm.solve(cm.SVMProblem(*FOUR_POINTS))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_refinement_reaches_the_optimum_from_nonsense(seed):
+    problem = cm.SVMProblem(*clouds(80, 3))
+    nonsense = Proposal(*np.random.default_rng(seed).normal(size=(2, 80)))
+    assert independent_gap(problem, routes.refine(problem, nonsense)) <= 1e-13
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda problem: cm.solve(problem, "quick"), '"quick".*"auto"'),
+        (lambda problem: cm.solve_dual(problem, solver="NONE"), "not installed.*CLARABEL"),
+        (lambda problem: cm.solve_dual(problem, solver="SCIPY"), "does not handle.*CLARABEL"),
+        (lambda problem: cm.solve(problem.primal()), "is a Model.*SVMProblem"),
+    ],
+)
+def test_a_wrong_request_names_the_remedy(call, message):
+    with pytest.raises(cm.InputError, match=message):
+        call(cm.SVMProblem(*FOUR_POINTS))
+
+
+def test_a_raw_answer_is_refused_where_there_is_no_solution():
+    with pytest.raises(cm.InfeasibleError):
+        cm.solve_dual(cm.SVMProblem(*FOUR_POINTS, math.inf), refine=False)
+
+
+def solve_within(problem, megabytes):
+    cm.solve(cm.SVMProblem(*FOUR_POINTS, kernel=cm.kernels.RBF()), "fast")  # imports are not counted
+    tracemalloc.start()
+    try:
+        solution = cm.solve(problem, "fast")
+        assert tracemalloc.get_traced_memory()[1] <= megabytes * 1e6
+    finally:
+        tracemalloc.stop()
+    return solution
+
+
+@pytest.mark.parametrize("changes", [{}, {"loss": "squared_hinge"}, {"fit_intercept": False}, {"C": 1e-3}], ids=str)
+def test_tall_data_needs_a_few_times_its_own_memory(changes):
+    problem = cm.SVMProblem(*clouds(40_000, 20), **changes)
+    assert independent_gap(problem, solve_within(problem, 4 * problem.X.nbytes / 1e6)) <= 1e-12
+
+
+def test_wide_sparse_data_is_never_made_dense():
+    X = sparse.random_array((200, 200_000), density=1e-4, rng=0)
+    assert solve_within(cm.SVMProblem(X, np.arange(200) % 2), 100).report.gap <= 1e-12  # dense, X is 320 MB
+
+
+def test_a_large_kernel_problem_is_checked_in_blocks():
+    problem = cm.SVMProblem(*clouds(4_000, 3, spread=0.5), kernel=cm.kernels.RBF(0.5))
+    assert solve_within(problem, 40).report.gap <= 1e-12  # the whole matrix is 128 MB
