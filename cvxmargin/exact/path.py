@@ -108,7 +108,8 @@ def path(problem: SVMProblem, C_min: Any, C_max: Any) -> Path:
     if not C_min < C_max:
         raise InputError(f"C_min is {show(C_min)} and C_max is {show(C_max)}; make C_min the smaller")
     problem = rational_problem(problem)
-    pieces, breakpoints, events, last = [], [], [], None
+    breakpoints: list[Fraction] = []
+    pieces, events, last = [], [], None
     with progress("path") as report:
         for stretch in _cover(problem, C_min, C_max):
             if last is not None:

@@ -155,4 +155,8 @@ def _where_nonnegative(affine: Array) -> tuple[Number, Number, Array]:
     starts, stops = ([fmpq(-value, slope) for value, slope in affine[rows]] for rows in (late, early))
     start, stop = max(starts, default=fmpq(0)), min(stops, default=None)
     ending[early] = [value == stop for value in stops]
-    return Fraction(int(start.p), int(start.q)), Fraction(int(stop.p), int(stop.q)) if stops else math.inf, ending
+    return (
+        Fraction(int(start.p), int(start.q)),
+        Fraction(int(stop.p), int(stop.q)) if stop is not None else math.inf,
+        ending,
+    )

@@ -75,7 +75,7 @@ def test_tall_data_needs_a_few_times_its_own_memory(changes):
 
 
 def test_wide_sparse_data_is_never_made_dense():
-    X = sparse.random_array((200, 200_000), density=1e-4, rng=0)
+    X = sparse.random_array((200, 200_000), density=1e-4, random_state=0)
     assert solve_within(cm.SVMProblem(X, np.arange(200) % 2), 100).report.gap <= 1e-12  # dense, X is 320 MB
 
 

@@ -8,7 +8,7 @@ from cvxpy.atoms.affine.wraps import nonneg_wrap, symmetric_wrap
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.elementwise.power import Power
 
-from ._lifted import Node
+from ._lifted import Huber, Node
 
 # f(s·a) = s·f(a) for these.
 _HOMOGENEOUS = (
@@ -30,7 +30,7 @@ def rescaled(node: Node, values: list[Any], steps: dict[int, cp.Expression], spa
         size, weight = _positive(np.max(spans[0])), _positive(np.max(spans[1]))
         matrix = cp.psd_wrap((1 if atom.is_atom_convex() else -1) * atom.args[1].value / weight)
         return (1 if atom.is_atom_convex() else -1) * cp.quad_form(moved[0] / size, matrix), size**2 * weight
-    if isinstance(atom, cp.huber):
+    if isinstance(atom, Huber):
         size = _positive(np.max(spans[0]))
         return cp.huber(moved[0] / size, atom.M.value / size), size**2
     if isinstance(atom, Elementwise):

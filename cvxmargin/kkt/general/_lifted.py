@@ -18,6 +18,8 @@ from ._rules import Rule, flat, read
 
 # These hide a whole optimisation problem, with variables and multipliers of its own.
 _OPAQUE = ("perspective", "SuppFuncAtom")
+# cp.huber is a class in some versions of cvxpy and a function in others.
+Huber: Any = type(cp.huber(0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from cvxpy.atoms.elementwise.power import Power
 from scipy import sparse
 
-from ._lifted import Lifted, Node
+from ._lifted import Huber, Lifted, Node
 from ._rules import flat
 
 # A solver's error in one entry follows the largest numbers around it, at this share of the tolerance.
@@ -160,7 +160,7 @@ def _passed_inwards(lifted: Lifted, constants: np.ndarray) -> np.ndarray:
         beside[0] = 0  # a constant in the objective changes nothing
         if beside.any():
             size = (beside @ constants) / (beside @ beside)
-            squared = isinstance(node.atom, cp.quad_over_lin | cp.QuadForm | cp.huber | Power)
+            squared = isinstance(node.atom, cp.quad_over_lin | cp.QuadForm | Huber | Power)
             for rows in node.rows.values():
                 if not constants[rows].any():
                     constants[rows] = np.sqrt(size) if squared else size
