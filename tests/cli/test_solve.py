@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import cvxmargin as cm
+
+FOUR = "x,label\n0,no\n1,yes\n2,no\n5,yes\n"
+
+
+def test_a_verified_answer_fits_on_one_screen(cli, iris):
+    result = cli("solve", iris, "--classes", "versicolor,virginica")
+    lines = result.stdout.splitlines()
+    assert result.exit_code == 0 and len(lines) <= 40 and max(map(len, lines)) <= 110
+    assert all(part in result.stdout for part in ('"virginica" is +1', "Verified: all 9", "w*", "b*", "primal", "dual"))
+
+
+@pytest.mark.parametrize("method", ["auto", "primal", "dual", "fast"])
+def test_json_holds_the_answer(cli, method):
+    answer = json.loads(cli("solve", "-", "--json", "--method", method, stdin=FOUR).stdout)
+    assert (answer["samples"], answer["features"], answer["classes"], answer["ok"]) == (4, 1, ["no", "yes"], True)
+    assert [*answer["w"], answer["b"], answer["objective"]] == pytest.approx([0.4, -1, 2.48], rel=1e-14)
+    assert answer["lines"] == [2, 3, 4, 5] and answer["method"] == method.replace("auto", "primal")
+
+
+def test_exact_mode_reads_decimals_as_written(cli):
+    table = "0,a\n0.1000000000000000000000000000001,b\n"
+    answer = json.loads(cli("solve", "-", "--exact", "-C", "inf", "--json", stdin=table).stdout)
+    assert answer["w"] == [f"{2 * 10**31}/{10**30 + 1}"] and answer["gap"] == "0" and answer["C"] == "inf"
+
+
+def test_three_classes_get_softmax(cli, iris):
+    answer = json.loads(cli("solve", iris, "--json").stdout)
+    assert answer["model"] == "softmax" and answer["objective"] == pytest.approx(28.886317)
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments"),
+    [
+        ("--kernel rbf --gamma 1/2", {"kernel": cm.kernels.RBF(0.5)}),
+        ("--kernel poly --degree 2 --coef0 3", {"kernel": cm.kernels.Polynomial(2, 1, 3)}),
+        ("--loss squared_hinge -C 1/3", {"loss": "squared_hinge", "C": "1/3"}),
+        ("--no-intercept", {"fit_intercept": False}),
+    ],
+)
+def test_model_options_reach_the_problem(cli, options, arguments):
+    expected = cm.solve(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1], **arguments)).objective
+    answer = json.loads(cli("solve", "-", "--json", *options.split(), stdin=FOUR).stdout)
+    assert answer["objective"] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        ("-C inf --classes versicolor,virginica", 1, "convex hulls"),
+        ("-C inf", 1, "separat"),
+        ("-C 0", 2, "C is"),
+        ("-C many", 2, "not a finite number"),
+        ("--model svm", 2, "--classes"),
+        ("--kernel rbf", 2, "does not apply to softmax"),
+        ("--gamma 2 --classes setosa,virginica", 2, "needs --kernel"),
+        ("--exact", 2, "bounds"),
+        ("--save same --report same", 2, "named twice"),
+    ],
+)
+def test_a_failure_has_its_status_and_names_the_cause(cli, iris, options, status, message):
+    result = cli("solve", iris, *options.split())
+    assert result.exit_code == status and message in result.stderr and not result.stdout
+
+
+def test_the_data_file_is_never_overwritten(cli):
+    Path("data.csv").write_text(FOUR)
+    assert cli("solve", "data.csv", "--save", "./data.csv").exit_code == 2
+    assert Path("data.csv").read_text() == FOUR
+
+
+def test_ctrl_c_ends_without_a_traceback(cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cvxmargin._solve.solve_by", interrupt)
+    result = cli("solve", "-", stdin=FOUR)
+    assert (result.exit_code, result.stderr) == (130, "interrupted\n")
