@@ -1,0 +1,62 @@
+"""Measure time, memory and gap beside other libraries, and print the table in docs/benchmarks.md. Needs Linux."""
+
+import argparse
+import re
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
+from multiprocessing import get_context
+from pathlib import Path
+
+from contenders import values
+from workloads import WORKLOADS
+
+WARM_UP_SAMPLES = 40
+RUNS, SECONDS = 7, 3  # the best of this many runs, or of as many as start within this time
+
+
+def megabytes(name):
+    return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def measure(title, name):
+    """Seconds, extra megabytes at the peak, and the primal and dual values."""
+    warnings.simplefilter("ignore")
+    workload = WORKLOADS[title]
+    (X, y), solve = workload.data(), workload.contenders[name]
+    few = slice(None, None, len(y) // WARM_UP_SAMPLES)
+    solve(X[few], y[few], **workload.options)  # loads whatever is imported on first use
+
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before, times, memory = megabytes("VmRSS"), [], None
+    while len(times) < RUNS and sum(times) < SECONDS:
+        start = time.perf_counter()
+        answer = solve(X, y, **workload.options)
+        times.append(time.perf_counter() - start)
+        memory = megabytes("VmHWM") - before if memory is None else memory
+    return min(times), memory, *(values(X, y, answer, **workload.options) if answer else (None, None))
+
+
+def rows(title):
+    names = list(WORKLOADS[title].contenders)
+    # A new process for each, so that none reuses memory that another has freed.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        results = list(pool.map(measure, [title] * len(names), names))
+    our_seconds, _, _, dual = results[0]
+    for name, (seconds, memory, primal, _) in zip(names, results, strict=True):
+        gap = "" if primal is None else f"{float(abs(primal - dual) / primal):.0e}"
+        first = name == names[0]
+        ratio = "" if first else f"{float(f'{seconds / our_seconds:.2g}'):g}"
+        yield f"| {title * first} | {name} | {float(f'{seconds:.2g}'):g} | {ratio} | {memory:.0f} | {gap} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", default="", help="run only the problems whose title holds this text")
+    only = parser.parse_args().only
+    print(", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "cvxpy", "clarabel")), end=".\n\n")
+    print("| problem | solver | seconds | time ÷ cvxmargin's | extra MB | gap |\n|---|---|--:|--:|--:|--:|")
+    for title in WORKLOADS:
+        if only in title:
+            print(*rows(title), sep="\n", flush=True)

@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import clouds
+
+import cvxmargin as cm
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def benchmarks(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "benchmarks")
+    import workloads
+
+    return workloads
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"kernel": cm.kernels.RBF(0.1)}, {"loss": "squared_hinge", "fit_intercept": False}, None]
+)
+def test_the_benchmarks_own_gap_tells_an_optimum_from_a_near_miss(benchmarks, options):
+    X, y = clouds(40, 3, classes=3 if options is None else 2)
+    y, solve = (y, benchmarks.by.our_softmax) if options is None else (2 * y - 1, benchmarks.by.ours)
+    answer = solve(X, y, **(options := options or {}))
+    primal, dual = benchmarks.by.values(X, y, answer, **options)
+    assert abs(primal - dual) < 1e-13 * primal
+    answer.w = np.multiply(answer.w, 1.01)
+    assert benchmarks.by.values(X, y, answer, **options)[0] - dual > 1e-7 * primal
+
+
+def test_the_page_has_a_row_for_each_workload(benchmarks):
+    page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    assert [title for title in benchmarks.WORKLOADS if f"| {title} |" not in page] == []
