@@ -1,0 +1,95 @@
+"""The manual's code runs, its links lead somewhere, and its reference pages are complete."""
+
+import doctest
+import inspect
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+import pytest
+from click.testing import CliRunner
+from matplotlib import pyplot
+
+import cvxmargin as cm
+from cvxmargin import _limits
+from cvxmargin.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def text(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def run_commands(lines):
+    for line in lines:
+        if command := re.search(r"(?:^|/bin/)cvxmargin (.*)", line):
+            result = CliRunner().invoke(main, shlex.split(command[1], comments=True), catch_exceptions=False)
+            assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+@each_page
+def test_a_pages_code_runs_and_prints_what_it_shows(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text(page), re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        elif language == "pycon":
+            session = doctest.DocTestParser().get_doctest(code, namespace, page.name, None, 0)
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+            assert runner.run(session, clear_globs=False).failed == 0
+            namespace = session.globs
+        elif language == "sh":
+            run_commands(code.splitlines())
+        elif language == "json":
+            Path("shown.json").write_text(code, encoding="utf-8")
+            assert str(cm.load("shown.json").objective) == json.loads(code)["answer"]["objective"]
+    pyplot.close("all")
+
+
+@each_page
+def test_a_pages_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", text(page)):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(file), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page_and_ci_runs_its_test_command():
+    readme = text("README.md")
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+    assert re.search(r"^python3 .*pytest.*", readme, re.MULTILINE)[0] in text(".ci/run")
+
+
+def test_the_api_page_has_every_public_name_with_its_signature():
+    page = text("docs/api.md")
+    modules = {"cm": cm} | {name: value for name in cm.__all__ if inspect.ismodule(value := getattr(cm, name))}
+    for prefix, module in modules.items():
+        for name in set(module.__all__) - set(modules):
+            value, entry = getattr(module, name), f"`{prefix}.{name}"
+            assert value.__doc__ and entry in page
+            if inspect.isfunction(value) or f"{entry}(" in page:
+                parameters = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
+                assert f"{entry}{inspect.Signature(parameters)}`" in page
+
+
+def test_the_command_page_has_every_option():
+    page, context = text("docs/commands.md"), click.Context(main)
+    for name in main.list_commands(context):
+        assert f"`cvxmargin {name} " in page
+        for option in main.get_command(context, name).params:
+            assert not isinstance(option, click.Option) or f"`{(option.secondary_opts or option.opts)[0]}" in page
+
+
+def test_the_limits_are_stated():
+    stated = set(re.findall(r"\d+(?:,\d{3})*", text("docs/limits.md") + text("docs/grade.md")))
+    assert [name for name, limit in vars(_limits).items() if name.isupper() and f"{limit:,}" not in stated] == []
