@@ -53,6 +53,14 @@ def _steps_to_enter(inside: Callable[[np.ndarray], np.ndarray], points: np.ndarr
     return np.where(inside(points), 0, 2**high)
 
 
+def _rotated(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    def inside(moved: np.ndarray) -> np.ndarray:
+        t, u, *x = moved.T
+        return (t >= 0) & (u >= 0) & (2 * t * u >= np.square(x).sum(axis=0))
+
+    return _steps_to_enter(inside, points, np.where(np.arange(points.shape[1]) < 2, allowed, 0))
+
+
 def _exponential(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     def inside(moved: np.ndarray) -> np.ndarray:
         x, y, z = moved.T
@@ -87,5 +95,6 @@ def power(alpha: np.ndarray) -> Cone:
 ZERO = Cone(lambda points, allowed: abs(points) / allowed, None, 0)
 NONNEGATIVE = Cone(_nonnegative, _nonnegative, 0, "λ ≥ 0")
 SECOND_ORDER = Cone(_second_order, _second_order, 1, "λ in the second-order cone")
+ROTATED = Cone(_rotated, _rotated, 1, "λ in the rotated second-order cone")
 SEMIDEFINITE = Cone(_semidefinite, _symmetric_semidefinite, 2, "λ ⪰ 0")
 EXPONENTIAL = Cone(_exponential, _dual_exponential, 1, "λ in the dual exponential cone")

@@ -6,9 +6,8 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.wraps import nonneg_wrap, symmetric_wrap
 from cvxpy.atoms.elementwise.elementwise import Elementwise
-from cvxpy.atoms.elementwise.power import Power
 
-from ._lifted import Huber, Node
+from ._lifted import Huber, Node, Power
 
 # f(s·a) = s·f(a) for these.
 _HOMOGENEOUS = (
@@ -38,7 +37,7 @@ def rescaled(node: Node, values: list[Any], steps: dict[int, cp.Expression], spa
     else:
         size = _positive(max(np.max(span) for span in spans))
     shrunk = [cp.multiply(1 / size, arg) for arg in moved]
-    if isinstance(atom, _HOMOGENEOUS):
+    if isinstance(atom, _HOMOGENEOUS) or type(atom).__name__ == "HuberPerspectiveAtom":
         return atom.copy(shrunk), size
     if isinstance(atom, Power):
         return atom.copy(shrunk), size ** float(atom.p.value)

@@ -17,9 +17,10 @@ from ..._errors import InputError
 from ._rules import Rule, flat, read
 
 # These hide a whole optimisation problem, with variables and multipliers of its own.
-_OPAQUE = ("perspective", "SuppFuncAtom")
-# cp.huber is a class in some versions of cvxpy and a function in others.
-Huber: Any = type(cp.huber(0))
+_OPAQUE = {"perspective": "perspective", "PerspectiveAtom": "perspective", "SuppFuncAtom": "suppfunc"}
+# Where cvxpy has the second name, the first is a function, and elsewhere it is the class.
+Huber: Any = getattr(cp, "HuberAtom", cp.huber)
+Power: Any = getattr(cp, "Power", cp.power)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,8 @@ def _collect(expressions: Iterable[cp.Expression], atoms: dict[int, Atom], seen:
         seen.add(id(expression))
         kind = type(expression).__name__
         if not isinstance(expression, Atom) or kind in _OPAQUE:
-            raise InputError(f"{kind} hides constraints whose multipliers cvxpy does not keep; write them out")
+            name = _OPAQUE.get(kind, kind)
+            raise InputError(f"{name} hides constraints whose multipliers cvxpy does not keep; write them out")
         _collect(expression.args, atoms, seen)
         # cvxpy gives cumsum variables of its own, so it has no matrix to read.
         if not isinstance(expression, AffAtom) or isinstance(expression, cp.cumsum):

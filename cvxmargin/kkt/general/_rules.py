@@ -42,9 +42,11 @@ def read(constraint: cp.Constraint, name: str, text: str | None = None) -> Rule:
         cone = _cones.SEMIDEFINITE
     elif isinstance(constraint, kinds.SOC):
         cone = _cones.SECOND_ORDER
+    elif type(constraint).__name__ == "RSOC":  # by name, since older versions of cvxpy lack it
+        cone = _cones.ROTATED
     elif isinstance(constraint, kinds.ExpCone):
         cone = _cones.EXPONENTIAL
-    elif isinstance(constraint, kinds.PowCone3D):
+    elif type(constraint) is kinds.PowCone3D:  # the approximate kind is left with another cone's multipliers
         alpha = flat(constraint.alpha.value)
         cone = _cones.power(np.column_stack([alpha, 1 - alpha]))
     elif isinstance(constraint, kinds.PowConeND):

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.elementwise.power import Power
 from scipy import sparse
 
-from ._lifted import Huber, Lifted, Node
+from ._lifted import Huber, Lifted, Node, Power
 from ._rules import flat
 
 # A solver's error in one entry follows the largest numbers around it, at this share of the tolerance.
