@@ -65,25 +65,17 @@ def command(
 
 def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missing: bool, exact: bool) -> Dataset:
     from .data.cells import tidy
+    from .data.columns import ModelColumns
     from .data.read import read_for_prediction
 
     source, count = problem._source, problem.X.shape[1]
     names, columns = source.feature_names, source.columns
     if names and columns is None and source.lines is None:  # a data frame's names are matched like a header
         names, columns = tuple(map(tidy, names)), tuple(range(count))
+    label_name = source.label_name if label is None else tidy(label)
+    model = ModelColumns(count, names, label_name, columns, source.label_column, source.column_count)
     try:
-        dataset = read_for_prediction(
-            file,
-            layout,
-            feature_count=count,
-            feature_names=names,
-            label_name=source.label_name if label is None else tidy(label),
-            columns=columns,
-            label_column=source.label_column,
-            column_count=source.column_count,
-            drop_missing=drop_missing,
-            exact=exact,
-        )
+        dataset = read_for_prediction(file, layout, model, drop_missing=drop_missing, exact=exact)
     except InputError as error:  # the readers name the flag of solve
         raise InputError(str(error).replace("omit --exact", "add --float").replace(", or use --exact", "")) from None
     if label is not None and (dataset.label_name or "").casefold() != tidy(label).casefold():
@@ -122,7 +114,8 @@ def _true_positions(classes: list[Any], dataset: Dataset) -> Any:
         return truth
     example = f"{quoted(dataset.labels[unknown.argmax()])} (line {dataset.lines[unknown.argmax()]})"
     if unknown.all():
-        click.echo(f"warning: the labels, such as {example}, are not the model's classes and were not used", err=True)
+        fault = f"the labels, such as {example}, are not the model's classes and were not used"
+        click.echo(f"warning: {fault}; check that the columns are those of the training file", err=True)
         return None
     click.echo(f"warning: labels that the model lacks, such as {example}, count as wrong: {unknown.sum():,}", err=True)
     return truth
@@ -131,10 +124,10 @@ def _true_positions(classes: list[Any], dataset: Dataset) -> Any:
 def _meaning(label: Any) -> Any:
     """What a label is, however it was spelled or typed: 1 is "+1" and 1.0, and True is "TRUE"."""
     from .data.cells import NumberReader, tidy
-    from .data.samples import _folded
+    from .data.samples import folded
 
     try:
-        return _folded(NumberReader(".", False).label(str(label)))
+        return folded(NumberReader(".", False).label(str(label)))
     except InputError:  # a class from Python can have a name that a file reserves, such as "NA"
         return tidy(str(label))
 

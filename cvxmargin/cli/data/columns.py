@@ -5,13 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
+import numpy as np
+
+from ..._arrays import Array
 from ..._errors import InputError
 from ..._numbers import quoted
 from .cells import is_number, tidy
+from .shape import LABEL_NAMES
 from .table import Table
 
 _INDEX_NAMES = ("", "Unnamed: 0")  # what pandas and R put above their row names
+_INDEX = re.compile(r"[0-9]{1,8}")
 _POSITION = re.compile(r"[0-9]{1,9}")
 _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
@@ -26,6 +32,19 @@ class ModelColumns:
     columns: Sequence[int] | None
     label_column: int | None
     column_count: int | None
+
+    @property
+    def indices(self) -> list[int] | None:
+        """The features' indices in a LIBSVM training file, unless they were simply 1, 2, 3, …"""
+        if self.columns is None and self.feature_names and all(map(_INDEX.fullmatch, self.feature_names)):
+            return list(map(int, self.feature_names))
+        return None
+
+    @property
+    def ranks(self) -> Array:
+        """Each feature's place among the features, in the order of the training file and not of ``--features``."""
+        places = self.columns or self.indices
+        return np.argsort(places).argsort() if places else np.arange(self.feature_count)
 
 
 def listed(names: Sequence[object], most: int = 12) -> str:
@@ -122,6 +141,11 @@ def choose(table: Table, label: str | None, features: str | None, warnings: list
     if (repeated := Counter(columns).most_common(1)[0])[1] > 1:
         raise InputError(f"--features gives {describe(table, repeated[0])} twice; give it once")
     _require_numeric(table, columns)
+    named = [j for j in (label_column, *columns) if names[j].lower() in LABEL_NAMES]
+    if label is None and features is None and named and named[0] != label_column:
+        warnings.append(
+            f"the last column was taken as the label, and {describe(table, named[0])} as a feature; check --label"
+        )
     return columns, label_column
 
 
@@ -137,28 +161,35 @@ def _require_numeric(table: Table, columns: list[int]) -> None:
         )
 
 
-def match(table: Table, model: ModelColumns, warnings: list[str]) -> tuple[list[int], int | None]:
+def match(table: Table, model: ModelColumns, header: bool | None) -> tuple[list[int], int | None]:
     """The columns that hold a model's features, and its label if the file has one."""
     if table.names and model.feature_names and model.columns is not None:
         return _match_names(table, model.feature_names, model.columns, model.label_name)
+    if header is None and model.columns and model.feature_names:
+        _require_no_header(table, set(model.feature_names))
     content, count = _content(table), model.feature_count
-    trained = list(range(count) if model.columns is None else model.columns)
-    spare = sorted(set(content) - set(trained))
-    simple = sorted(trained) == list(range(count))
-    if len(content) == count:  # the features alone, in the order of the training file
-        position = dict(zip(sorted(trained), content, strict=True))
-        return [position[j] for j in trained], None
-    if table.width == model.column_count and len(content) > count:
-        return trained, model.label_column
-    if len(content) == count + 1 and simple:
-        return [content[j] for j in trained], content[-1]
-    if model.column_count is None and not simple and len(spare) == len(content) - count:
-        warnings.append(f"the features were taken by position, from columns {listed([j + 1 for j in trained])}")
-        return trained, spare[0] if len(spare) == 1 else None
+    if len(content) == count:
+        return [content[j] for j in model.ranks], None
+    if model.columns and table.width == model.column_count and len(content) > count:
+        return list(model.columns), model.label_column
+    # One more column is the label only if no column came before the features in training.
+    leading = max(model.columns or [0]) < count and max(model.indices or [0]) <= count
+    if len(content) == count + 1 and leading:
+        return [content[j] for j in model.ranks], content[-1]
     raise InputError(
-        f"its {len(content):,} columns cannot be matched by position to the model's {count:,} features; "
+        f"its columns ({len(content):,}) cannot be matched by position to the model's features ({count:,}); "
         "give the features alone, or the same columns as in the training file"
     )
+
+
+def _require_no_header(table: Table, names: set[str]) -> None:
+    """A header of numbers, such as wavelengths, looks like a sample to all but the model that was trained on it."""
+    for row in takewhile(lambda row: row.line <= table.body.start, table.rows):
+        if names <= set(map(tidy, row.cells)):
+            raise InputError(
+                f"line {row.line} holds the names of the model's features, but does not look like this table's "
+                "header; use --header or --no-header, and check --delimiter"
+            )
 
 
 def _match_names(

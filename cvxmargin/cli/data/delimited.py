@@ -13,7 +13,7 @@ from ..._limits import require_at_most
 from . import limits
 from .cells import is_number, is_text
 
-_MARKS = "\t;|,，"  # on a tie the earlier wins, since a comma may also be a decimal mark
+_MARKS = "\t;；|,，"  # on a tie the earlier wins, since a comma may also be a decimal mark
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2_000  # of each line; the start of a wide row shows its delimiter
 _COMMENT = re.compile(r"\s*(#+( |$)|```)")

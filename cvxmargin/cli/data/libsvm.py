@@ -124,15 +124,15 @@ def read_training(lines: list[str], features: str | None, samples: Samples, warn
 def read_for_model(lines: list[str], model: ModelColumns, samples: Samples, warnings: list[str]) -> Dataset:
     """Read a file to predict, with its features numbered as in the training file."""
     entries = _Entries(lines, samples)
-    if model.columns is None and model.feature_names and all(name.isdecimal() for name in model.feature_names):
-        wanted = np.array([int(name) for name in model.feature_names])
+    if indices := model.indices:
+        wanted = np.array(indices)
     elif entries.zero_line and model.columns is None:
         raise InputError(
             f"line {entries.zero_line} has feature 0, but the model's features are numbered from 1; "
             "number them as in the training file"
         )
     else:
-        wanted = np.arange(model.feature_count) + (0 if entries.zero_line else 1)
+        wanted = model.ranks + (0 if entries.zero_line else 1)
     if entries.last > wanted.max():
         warnings.append(f"the model has no feature past {wanted.max()}, so those up to {entries.last} were ignored")
     return entries.dataset(wanted, warnings)

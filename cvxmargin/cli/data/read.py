@@ -1,6 +1,6 @@
 """Reading a data file of any kind, to train on or to predict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -45,25 +45,14 @@ def read_training(
 
 
 def read_for_prediction(
-    path: str,
-    layout: Layout,
-    *,
-    feature_count: int,
-    feature_names: Sequence[str] | None = None,
-    label_name: str | None = None,
-    columns: Sequence[int] | None = None,
-    label_column: int | None = None,
-    column_count: int | None = None,
-    drop_missing: bool = False,
-    exact: bool = False,
+    path: str, layout: Layout, model: ModelColumns, *, drop_missing: bool = False, exact: bool = False
 ) -> Dataset:
-    """Read the features of a saved model, which is described by the fields of the `Dataset` that it was trained on."""
-    model = ModelColumns(feature_count, feature_names, label_name, columns, label_column, column_count)
+    """Read the features of a saved model, and any labels."""
     warnings: list[str] = []
     with _naming(path, warnings):
         content = _open(path, layout, warnings)
         if isinstance(content, Table):
-            found, label = match(content, model, warnings)
+            found, label = match(content, model, layout.header)
             reader = number_reader(content, found, layout.decimal, exact)
             samples = Samples(reader, None, drop_missing, training=False)
             dataset = read_table(content, found, label, samples, warnings)
@@ -85,6 +74,8 @@ def _open(path: str, layout: Layout, warnings: list[str]) -> Table | list[str]:
         _refuse("a LIBSVM file", header=layout.header or None, decimal=layout.decimal == "," or None)
         return lines
     delimiter = layout.delimiter or find_delimiter(lines)
+    if delimiter != ";":  # MATLAB ends a row with one, and Excel pads with them; they would join the label
+        lines = [line.rstrip(";") for line in lines]
     return find_table(DelimitedRows(lines, delimiter), delimiter, layout.header, warnings)
 
 

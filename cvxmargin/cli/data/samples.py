@@ -30,7 +30,7 @@ class Samples:
         self._classes = None
         if classes is not None:
             items = split_list(classes, "--classes")
-            self._classes = {_folded(NumberReader(".", False).label(item)): item for item in items}
+            self._classes = {folded(NumberReader(".", False).label(item)): item for item in items}
 
     def add(self, line: int, label: str, label_place: str, cells: list[str], place: Callable[[int], str]) -> bool:
         """Take one sample unless it is to be left out. `place` describes the position of a cell."""
@@ -38,7 +38,7 @@ class Samples:
             if label not in self._seen:
                 self._seen[label] = label, self._label(label, f"line {line}{label_place}"), line
             label, value, _ = self._seen[label]  # one string serves all the samples of a class
-            if self._classes is not None and _folded(value) not in self._classes:
+            if self._classes is not None and folded(value) not in self._classes:
                 return False
             values = self.reader.plain_floats(cells) or list(self._numbers(line, cells, place))
         except UnusableCell as error:
@@ -75,7 +75,7 @@ class Samples:
     def labels(self, warnings: list[str]) -> Any:
         """The labels as an array. A file to predict does not need them, so there a fault is only a warning."""
         used = {cell: self._seen[cell][1:] for cell in dict.fromkeys(self._cells)}
-        self._require_samples({_folded(value) for value, _ in used.values()})
+        self._require_samples({folded(value) for value, _ in used.values()})
         if all(value is None for value, _ in used.values()):
             return None
         try:
@@ -108,7 +108,7 @@ def require_exact_size(entries: int) -> None:
     _limits.require_at_most(entries, _limits.EXACT_ENTRIES, "numbers in exact mode", "use fewer rows, or omit --exact")
 
 
-def _folded(label: Any) -> Any:
+def folded(label: Any) -> Any:
     """What is left of a label without the differences that are more likely slips than classes."""
     return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") if isinstance(label, str) else label
 
@@ -118,7 +118,7 @@ def _require_distinct(used: dict[str, tuple[Any, int]]) -> None:
     for value, line in used.values():
         if value is None:
             raise InputError(f"line {line} has no label; give one to every row or to none")
-        other, other_line = first.setdefault(_folded(value), (value, line))
+        other, other_line = first.setdefault(folded(value), (value, line))
         if other != value:
             raise InputError(
                 f"the labels {quoted(other)} (line {other_line}) and {quoted(value)} (line {line}) differ only in "

@@ -11,7 +11,7 @@ from .cells import is_missing, is_number, is_text, plain
 from .delimited import Row
 
 _MANY_ROWS = 20  # among these a class with one sample is a surprise
-_LABEL_NAMES = frozenset({"label", "labels", "class", "target", "category", "species", "type", "标签", "类别"})
+LABEL_NAMES = frozenset({"label", "labels", "class", "target", "category", "species", "type", "标签", "类别"})
 
 
 def extent(cells: list[str]) -> int:
@@ -34,7 +34,7 @@ class Shape:
     def __init__(self, sample: list[Row]) -> None:
         self.data = [row.cells for row in sample if not row.comment and any(map(is_number, row.cells))]
         if not self.data:
-            raise InputError("no row holds a number; features must be numbers, so check the file and --delimiter")
+            raise InputError("no row holds a number in a cell of its own; give numeric features, and check --delimiter")
         self.width = _commonest(map(extent, self.data))
         self.length = _commonest(map(len, self.data))
         self.columns = [[cells[j] for cells in self.data if j < len(cells)] for j in range(self.width)]
@@ -77,7 +77,8 @@ class Shape:
             return cells if filled(cells) > 1 or last == self.width else None
         first = self.columns[0]  # R and pandas print row names with nothing above them
         counted = any(first == [str(start + n) for n in range(len(first))] for start in (0, 1))
-        named = 0 in self.words and len(set(first)) == len(first)
+        subset = len(first) >= _MANY_ROWS and all(map(str.isdecimal, first))  # a filter or a shuffle keeps the numbers
+        named = (subset or 0 in self.words) and len(set(first)) == len(first)
         return ["", *cells] if len(cells) == self.width - 1 > 1 and (counted or named) else None
 
     def doubt(self, cells: list[str]) -> str | None:
@@ -98,7 +99,7 @@ class Shape:
             many = len(self.data) >= _MANY_ROWS and 4 * len(below) <= len(self.data)
             repeated = many or (len(below) > 1 and min(below.values()) > 1)
             odd = (many or regular) if j in self.words else (regular and self.width > 2)
-            if cells[j].lower() in _LABEL_NAMES or (repeated and odd):
+            if cells[j].lower() in LABEL_NAMES or (repeated and odd):
                 return f"its {quoted(cells[j])} occurs nowhere else in column {j + 1}"
         return None
 

@@ -1,6 +1,7 @@
 import pytest
 
 from cvxmargin.cli.data import Layout
+from cvxmargin.cli.data.columns import ModelColumns
 from cvxmargin.cli.data.read import read_for_prediction, read_training
 
 
@@ -29,9 +30,9 @@ def read(save):
 def predict(save):
     """Read a file for a model that was trained on a dataset."""
 
-    def predict(content, trained, **options):
+    def predict(content, trained, header=None, **options):
         names = "feature_names", "label_name", "columns", "label_column", "column_count"
-        model = {name: getattr(trained, name) for name in names}
-        return read_for_prediction(save(content), Layout(), feature_count=trained.X.shape[1], **model | options)
+        model = ModelColumns(trained.X.shape[1], *(getattr(trained, name) for name in names))
+        return read_for_prediction(save(content), Layout(header=header), model, **options)
 
     return predict

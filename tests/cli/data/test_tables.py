@@ -22,6 +22,9 @@ SAME = {
     "runs of spaces": each_line("  {:8}{:>6}   {}"),
     "spaces and a tab": each_line("{} {}\t{}"),
     "full-width commas": CLEAN.replace(",", "，"),
+    "full-width semicolons": CLEAN.replace(",", "；"),
+    "MATLAB's row ends": each_line("{} {} {};").removesuffix(";\n"),
+    "padded by a semicolon Excel": each_line("{},{},{};;"),
     "decimal commas and semicolons": CLEAN.replace(",", ";").replace(".", ","),
     "decimal commas and spaces": CLEAN.replace(",", " ").replace(".", ","),
     "quoted decimal commas": each_line('"{}","{}","{}"').replace(".", ","),
@@ -223,12 +226,25 @@ def test_only_the_rows_and_columns_in_use_matter(read):
         ("1.5,2,1\n2,2,1\n3,1,0\n1,1,1\n7.5,6,3\n", {}, "line 5 looks like a total"),
         ("1.5,0\n2,1\n3,l\n1,1\n", {}, 'line 3: the label "l" is text'),
         ("".join(f"0.5,{n}.5\n" for n in range(12)), {}, "look like measurements"),
+        ("label,p1,p2\n0,0,3\n1,4,0\n", {}, 'column "label" as a feature; check --label'),
         (SAME["pandas index"], {}, "left out as row names"),
     ],
 )
 def test_a_doubtful_reading_draws_one_warning(read, text, options, warning):
     (found,) = read(text, **options).warnings
     assert warning in found
+
+
+@pytest.mark.parametrize("delimiter", " \t")
+def test_the_row_numbers_that_r_writes_for_a_subset_are_no_feature(read, delimiter):
+    text = '"x" "kind"\n' + "".join(f'"{n * 37 % 101}" {n}.5 "{"ab"[n % 2]}"\n' for n in range(1, 31))
+    data = read(text.replace(" ", delimiter))
+    assert data.X.tolist() == [[n + 0.5] for n in range(1, 31)] and data.feature_names == ("x",)
+
+
+def test_a_feature_with_a_label_s_name_draws_no_warning_when_the_label_is_plain(read):
+    assert not read("type,x,class\n1,2,a\n2,4,b\n").warnings
+    assert not read("class,x,survived\n1,2,0\n2,4,1\n", label="survived").warnings
 
 
 def test_a_class_may_be_called_average(read):
