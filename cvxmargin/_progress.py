@@ -10,6 +10,7 @@ from typing import Any
 
 _QUIET_SECONDS = 1.0  # a quick run should leave no trace
 _REDRAW_SECONDS = 0.1
+_WORKER = "cvxmargin solver"
 
 
 @contextmanager
@@ -42,8 +43,13 @@ def waiting_for(task: str, work: Callable[[], Any]) -> Any:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name=_WORKER, daemon=True).start()
     with progress(task) as report:
         while not wait([outcome], _REDRAW_SECONDS).done:
             report("working")
     return outcome.result()
+
+
+def is_working() -> bool:
+    """Whether compiled code is still running. It cannot be stopped, so Ctrl-C leaves it behind."""
+    return any(thread.name == _WORKER for thread in threading.enumerate())

@@ -28,8 +28,11 @@ def test_ctrl_c_is_heard_while_other_work_is_blocked():
         signal.raise_signal(signal.SIGINT)
         released.wait()
 
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with pytest.raises(KeyboardInterrupt):
         _progress.waiting_for("solver", work)
+    signal.signal(signal.SIGINT, previous)
+    assert _progress.is_working()
     released.set()
 
 

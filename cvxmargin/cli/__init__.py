@@ -1,6 +1,7 @@
 """The command line. Each command is a module that imports the mathematics only when it runs."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from .._errors import CvxmarginError, InputError
+from .._progress import is_working
 
 _COMMANDS = ("solve", "predict", "verify", "derive", "audit", "path")
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
@@ -30,6 +32,8 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             message, status = "interrupted", _INTERRUPTED
         click.echo(message, err=True)
+        if status == _INTERRUPTED and is_working():
+            os._exit(status)  # an ordinary exit unloads BLAS under the solver, which then crashes
         raise click.exceptions.Exit(status)
 
     def main(self, *args: Any, **options: Any) -> Any:

@@ -41,10 +41,12 @@ def _solved(problem: Any, form: str, solver: str) -> Model | None:
     import cvxpy as cp
 
     model = problem.primal() if form == "primal" else problem.dual()
+    # The default backend of cvxpy 1.10 takes memory in the square of the samples to compile a row-wise logsumexp.
+    backend = cp.SCIPY_CANON_BACKEND if isinstance(problem, SoftmaxProblem) else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the check will say how accurate the answer is
         try:
-            data, chain, inverse = model.cvxpy.get_problem_data(solver, solver_opts={})
+            data, chain, inverse = model.cvxpy.get_problem_data(solver, canon_backend=backend, solver_opts={})
         except cp.SolverError:
             raise InputError(f"the solver {solver} does not handle this kind of model; use CLARABEL") from None
         try:

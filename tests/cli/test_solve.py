@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -79,5 +81,21 @@ def test_ctrl_c_ends_without_a_traceback(cli, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("cvxmargin._solve.solve_by", interrupt)
+    monkeypatch.setattr("cvxmargin.cli.is_working", lambda: False)
     result = cli("solve", "-", stdin=FOUR)
     assert (result.exit_code, result.stderr) == (130, "interrupted\n")
+
+
+def test_ctrl_c_inside_a_compiled_solver_skips_the_teardown_that_would_crash_it():
+    program = """
+import atexit, signal, threading
+from sklearn.svm import SVC
+from cvxmargin.cli import main
+
+SVC.fit = lambda *_: (signal.raise_signal(signal.SIGINT), threading.Event().wait())
+signal.signal(signal.SIGINT, signal.default_int_handler)
+atexit.register(print, "teardown")
+main(["solve", "-", "--kernel", "rbf", "--method", "fast"])
+"""
+    result = subprocess.run([sys.executable, "-c", program], input=FOUR, capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (130, "", "interrupted\n")

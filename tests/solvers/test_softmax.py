@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -145,3 +147,14 @@ def test_the_routes_agree_on_a_grid(rows, C):
     assert len(outcomes) in (0, 3)
     for W in outcomes:
         np.testing.assert_allclose(W, outcomes[0], atol=1e-10)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_the_primal_model_of_thousands_of_samples_takes_little_memory():
+    program = """
+import numpy as np, cvxmargin as cm
+cm.solve(cm.SoftmaxProblem(np.random.default_rng(0).normal(size=(4000, 2)), np.arange(4000) % 3), "primal")
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+    kilobytes = int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
+    assert kilobytes < 600_000  # memory in the square of the samples is twice this
