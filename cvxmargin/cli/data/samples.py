@@ -88,9 +88,11 @@ class Samples:
         texts = [cell for cell, (value, _) in used.items() if isinstance(value, str)]
         if 0 < len(texts) < len(used):
             warnings.append(f"line {used[texts[0]][1]}: the label {quoted(texts[0])} is text, but others are numbers")
-        if self.training and len(used) > max(_FEW_CLASSES, len(self.lines) / 2):
-            warnings.append(f"{len(used):,} different labels look like measurements or names; check --label")
         values = _of_one_type({cell: value for cell, (value, _) in used.items()})
+        distinct = set(values.values())
+        most = 2 if any(isinstance(value, float) for value in distinct) else max(_FEW_CLASSES, len(self.lines) / 2)
+        if self.training and len(distinct) > most:
+            warnings.append(f"{len(distinct):,} different labels look like measurements or names; check --label")
         return np.array([values[cell] for cell in self._cells])
 
     def _require_samples(self, present: set[Any]) -> None:

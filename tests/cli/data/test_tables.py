@@ -226,6 +226,7 @@ def test_only_the_rows_and_columns_in_use_matter(read):
         ("1.5,2,1\n2,2,1\n3,1,0\n1,1,1\n7.5,6,3\n", {}, "line 5 looks like a total"),
         ("1.5,0\n2,1\n3,l\n1,1\n", {}, 'line 3: the label "l" is text'),
         ("".join(f"0.5,{n}.5\n" for n in range(12)), {}, "look like measurements"),
+        ("y,x\n" + "0,2.5\n1,2.75\n1,3\n" * 9, {}, "3 different labels look like measurements"),
         ("label,p1,p2\n0,0,3\n1,4,0\n", {}, 'column "label" as a feature; check --label'),
         (SAME["pandas index"], {}, "left out as row names"),
     ],
