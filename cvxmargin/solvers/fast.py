@@ -17,12 +17,14 @@ from .screening import solve_tall
 
 _LIBSVM_STEPS_A_SAMPLE = 200  # it needs a few when all is well, and millions at a large C
 _SMALL_KERNEL = 3_000  # up to here, factorising the kernel matrix beats pivoting from a poor start
+_FEW_DOCUMENTS = 500  # past this, wide sparse data too starts from libsvm, which spares a dozen factorisations
 
 
 def proposals(problem: SVMProblem) -> Iterator[Proposal]:
     space, counted = problem._space, problem._counted
     m, d = int(counted.sum()), problem.X.shape[1]
-    if problem.kernel is not None and problem._boxed and problem.fit_intercept:
+    like_text = sparse.issparse(problem.X) and d >= m > _FEW_DOCUMENTS
+    if (problem.kernel is not None or like_text) and problem._boxed and problem.fit_intercept:
         lam, converged = _libsvm(problem)
         if converged or m > _SMALL_KERNEL:
             yield _at_full_length(problem, Proposal(lam, np.zeros(m)))

@@ -35,7 +35,7 @@ def svc(X, y, kernel=None):
     fit = SVC(max_iter=SVC_ITERATIONS, **options).fit(X, y)
     alpha = np.zeros(len(y))
     alpha[fit.support_] = fit.dual_coef_[0]
-    return Answer(alpha if kernel else fit.coef_[0], fit.intercept_[0])
+    return Answer(alpha if kernel else X.T @ alpha, fit.intercept_[0])
 
 
 def linear_svc(X, y, **options):

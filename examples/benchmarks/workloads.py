@@ -68,6 +68,7 @@ WORKLOADS = {
     "Squared hinge, no b, 100,000 × 20": Workload(
         partial(synthetic, 100_000, 20), LIBLINEAR, {"loss": "squared_hinge", "fit_intercept": False}
     ),
+    "Sparse, 3,000 × 50,000": Workload(partial(documents, 3_000, 50_000), FAST | {"`SVC`": by.svc}),
     "Sparse, no b, 3,000 × 50,000": Workload(
         partial(documents, 3_000, 50_000), LIBLINEAR, {"loss": "hinge", "fit_intercept": False}
     ),
