@@ -186,6 +186,8 @@ def unjudgeable():
         "FiniteSet": cp.Problem(low(0), [cp.FiniteSet(x, [0, 1])]),
         "RelEntrConeQuad": cp.Problem(low(0), [cp.constraints.RelEntrConeQuad(x, x, x, 2, 2)]),
         "indicator": cp.Problem(low(cp.transforms.indicator([x >= 0]))),
+        "^perspective hides": cp.Problem(low(cp.perspective(cp.sum_squares(x), cp.Variable(nonneg=True, value=1)))),
+        "^suppfunc hides": cp.Problem(low(cp.suppfunc(x, [x <= 1])(x))),
         "no variables": cp.Problem(low(0)),
         "needs a cvxpy.Problem": x,
     }
@@ -234,8 +236,27 @@ def test_a_step_that_breaks_an_attribute_refutes_nothing(monkeypatch):
 
 def test_the_report_names_the_place_and_keeps_text_as_text():
     X = cp.Variable((2, 2), name="<b>\x1b")
-    cap = (X <= 1).set_label("cap")
+    cap = X <= 1
+    cap.label = "cap"
     report = claim(cp.Maximize(cp.sum(X)), [cap], [(X, [[1, 1], [2, 1]])], [np.ones((2, 2))])
     assert "primal_cap (entry 1, 0)" in str(report)
     assert (report.primal, report.dual) == (5, 4)
     assert "\x1b" not in str(report) and "<b>" not in report._repr_html_()
+
+
+@pytest.mark.skipif(not hasattr(cp, "PowCone3DApprox"), reason="this cvxpy has no approximate cone")
+def test_an_approximate_cone_is_refused_since_its_multipliers_belong_to_another():
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Maximize(x[2] - cp.sum_squares(x)), [cp.PowCone3DApprox(*x, 0.3)])
+    problem.solve("CLARABEL")
+    with pytest.raises(InputError, match="PowCone3DApprox"):
+        check_cvxpy(problem)
+
+
+@pytest.mark.skipif(not hasattr(cp, "HuberPerspectiveAtom"), reason="this cvxpy's huber has no scale")
+@pytest.mark.parametrize("size", [1e-6, 1, 1e6])
+def test_huber_with_a_scale_is_judged_at_any_size(size):
+    x, t = cp.Variable(), cp.Variable()
+    objective = cp.Minimize(cp.sum(cp.huber(x - size * np.array([1, 3]), 2, t)) + 2 * t)  # 2·size²/t + 2t at x = 2·size
+    assert claim(objective, [], [(x, 2 * size), (t, size)]).ok
+    assert not claim(objective, [], [(x, 2 * size), (t, 1.1 * size)]).ok

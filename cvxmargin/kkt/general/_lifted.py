@@ -17,7 +17,12 @@ from ..._errors import InputError
 from ._rules import Rule, flat, read
 
 # These hide a whole optimisation problem, with variables and multipliers of its own.
-_OPAQUE = {"perspective": "perspective", "PerspectiveAtom": "perspective", "SuppFuncAtom": "suppfunc"}
+_OPAQUE = {
+    "perspective": "perspective",
+    "PerspectiveAtom": "perspective",
+    "SuppFuncAtom": "suppfunc",
+    "PartialProblem": "partial_optimize",
+}
 # Where cvxpy has the second name, the first is a function, and elsewhere it is the class.
 Huber: Any = getattr(cp, "HuberAtom", cp.huber)
 Power: Any = getattr(cp, "Power", cp.power)

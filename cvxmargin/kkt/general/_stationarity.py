@@ -55,9 +55,10 @@ def fall(
         if -bound * scales.objective <= allowed:
             return Fall(max(-bound * scales.objective, 0), entry)
         move /= max(1, np.sum(abs(move) / scales.radii))
-        moved = lifted.complete(z[:free] + move)
-        if (found := slope @ (z - moved)) > allowed and _stays_inside(lifted, z, moved, kept, scales):
-            return Fall(found, entry)
+        for share in (1, 0.5):  # a whole step to the edge of a domain may end just outside it
+            moved = lifted.complete(z[:free] + share * move)
+            if (found := slope @ (z - moved)) > allowed and _stays_inside(lifted, z, moved, kept, scales):
+                return Fall(found, entry)
     return Fall(np.nan, 0)
 
 
