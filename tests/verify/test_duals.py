@@ -234,6 +234,7 @@ def test_the_seeded_instances_are_what_they_are_called(seed):
         ({"instances": [(np.eye(2), [[1], [-1]], 1)]}, "column"),
         ({"instances": [(np.eye(2), ["a", "b"], 1)]}, "numbers"),
         ({"instances": [(np.eye(2), [1, np.nan], 1)]}, "NaN"),
+        ({"instances": [(np.eye(2), [0, 1], 1)]}, "holds 0 and 1; recode"),
         ({"instances": [(np.eye(2), [1, -1], 0)]}, "positive"),
     ],
 )

@@ -64,7 +64,7 @@ def check_dual(
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise InputError(f"seed is {quoted(seed)}; give a whole number, 0 or more")
     rng = np.random.default_rng(seed)
-    chosen = list(_instances.seeded(targets, rng)) if instances is None else _instances.supplied(instances)
+    chosen = list(_instances.seeded(targets, rng)) if instances is None else _instances.supplied(instances, targets)
     run = partial(_trial.run, primal, dual)
     with progress("checking the dual") as report:
         trials = []

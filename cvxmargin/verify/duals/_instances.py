@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..._errors import InputError
-from ..._numbers import quoted
+from ..._numbers import quoted, show
 
 TARGETS = ("binary", "multiclass", "regression")
 
@@ -73,11 +73,18 @@ def tiny(targets: str, rng: np.random.Generator) -> Iterator[Instance]:
         yield Instance(X, y, float(_TINY_PENALTIES[number % len(_TINY_PENALTIES)]))
 
 
-def supplied(instances: Any) -> list[Instance]:
+def supplied(instances: Any, targets: str) -> list[Instance]:
     """The user's own instances, copied and checked."""
     read = [_read(item, f"instance {i}") for i, item in enumerate(instances)] if isinstance(instances, Iterable) else []
     if not read:
         raise InputError("instances holds no instance; give a list such as [(X, y, C)]")
+    for instance in read:
+        # With labels such as 0 and 1 the SVM degenerates, and a wrong dual can agree with it.
+        if targets == "binary" and len(labels := np.unique(instance.y)) == 2 and list(labels) != [-1, 1]:
+            raise InputError(
+                f"{instance.name}: y holds {show(labels[0])} and {show(labels[1])}; recode them as -1 and 1, "
+                'or pass targets="multiclass" or "regression" if your functions expect them'
+            )
     return read
 
 
