@@ -195,3 +195,10 @@ def test_an_answer_that_cannot_be_graded_is_refused(problem, answer, message):
 def test_a_problem_with_no_answer_says_so():
     with pytest.raises(cm.InfeasibleError):
         cm.grade(LINE.replace(C=math.inf), b=0)
+
+
+def test_the_optimum_in_single_precision_is_rounded():
+    problem = cm.SVMProblem([[0], [11]], [-1, 1], math.inf)  # w = 2/11 = 0.18181818…, whose single prints as …819
+    nearest = np.float32([2 / 11])
+    assert cm.grade(problem, w=nearest).verdict == "rounded"
+    assert cm.grade(problem, w=nearest + 3 * np.spacing(nearest)).verdict == "wrong"

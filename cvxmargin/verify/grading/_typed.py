@@ -65,7 +65,9 @@ def _typed(entries: Array, finest: Fraction) -> Typed:
         for entry, value in zip(entries, values, strict=True)
     ]
     is_float = np.array([isinstance(entry, float | np.floating) for entry in entries])
-    return Typed(entries, values, fractions(units) / 2, is_float)
+    # A single's shortest decimal may end in a digit that is finer than the single itself.
+    spacings = [float(np.spacing(abs(entry))) if isinstance(entry, np.float32 | np.float16) else 0 for entry in entries]
+    return Typed(entries, values, np.maximum(fractions(units) / 2, fractions(spacings)), is_float)
 
 
 def _entries(problem: SVMProblem, name: str, value: Any) -> Array:
