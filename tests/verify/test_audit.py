@@ -69,9 +69,14 @@ def test_other_solvers_and_wrappers_are_seen_through(model):
     assert cm.audit(model.fit(X, y), X, y).suboptimality < 1e-5
 
 
-def test_one_vs_rest_has_a_part_for_each_class():
+@pytest.mark.parametrize(
+    "inner",
+    [SVC(**TIGHT), make_pipeline(StandardScaler(), SVC(**TIGHT)), GridSearchCV(SVC(**TIGHT), {"C": [0.1, 3]}, cv=2)],
+    ids=["alone", "pipeline", "search"],
+)
+def test_one_vs_rest_has_a_part_for_each_class(inner):
     X, y, _ = blobs(3)
-    result = cm.audit(OneVsRestClassifier(SVC(**TIGHT)).fit(X, y), X, y)
+    result = cm.audit(OneVsRestClassifier(inner).fit(X, y), X, y)
     assert [part.name for part in result.parts] == ['"b" vs rest', '"c" vs rest', '"d" vs rest']
     assert result.suboptimality < 1e-5
 

@@ -47,7 +47,7 @@ def read(path: str | os.PathLike[str], data: Data, C: float | None) -> Fit:
             "Leave C out to have it inferred, with any class weights."
         )
     pieces = [_pairs.piece(data, kernel, pair, C, class_weights) for pair in pairs]
-    remedy = "Train again with a smaller tolerance (svm-train -e), on scaled features."
+    remedy = "Check C, then train again with a smaller tolerance (svm-train -e), on scaled features."
     return Fit("LIBSVM's C-SVC", pieces, remedy, findings, _pairs.voting(order))
 
 
@@ -94,7 +94,7 @@ def _caps(data: Data, kernel: Kernel | None, pairs: list[Pair]) -> tuple[Array, 
 def _inferred(data: Data, C: float, class_weights: Array, certain: bool) -> str:
     text = f"A LIBSVM file does not store C. It was inferred as {show(C)}, the largest multiplier"
     if (weighted := class_weights != 1).any():
-        text += f", with a lower bound of {_by_class(data, C * class_weights, weighted)}, as svm-train -w gives"
+        text += f", with a smaller C of {_by_class(data, C * class_weights, weighted)}, as svm-train -w gives"
     if not certain:
         text += ". No sample inside the margin confirms it, so the true C may be larger, which would widen the gap"
     return f"{text}. Give C to override it."

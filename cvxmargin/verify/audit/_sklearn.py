@@ -84,7 +84,12 @@ def read(model: Any, data: Data) -> Fit:
 
 def _one_vs_rest(model: Any, data: Data) -> Fit:
     positions = range(len(data.classes))[-len(model.estimators_) :]
-    fits = [read(inner, data.one_against_rest(k)) for k, inner in zip(positions, model.estimators_, strict=True)]
+    fits = []
+    for k, wrapped in zip(positions, model.estimators_, strict=True):
+        inner, X, notes = unwrap(wrapped, data.X)
+        own = data if X is data.X else Data.of(X, data.labels, data.weights, replace(data.source, feature_names=None))
+        fit = read(inner, own.one_against_rest(k))
+        fits.append(replace(fit, findings=notes + fit.findings))
     findings = dict.fromkeys([_AGAINST_REST] * (len(fits) > 1) + [text for fit in fits for text in fit.findings])
     return Fit(fits[0].name, against_rest(data, [fit.pieces[0] for fit in fits]), _REMEDY, list(findings))
 
