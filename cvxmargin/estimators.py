@@ -28,20 +28,22 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     class_weight: Any
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Array, Source]:
-        """X, each sample's position in `classes_`, its own weight, and the features' names."""
+        """X, each sample's position in `classes_` (−1 if it is left out), its own weight, and the features' names."""
         self.__dict__.pop("intercept_", None)  # a fit that fails must not leave the last one's answer in use
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
-        self.classes_, index = read_labels(y, len(y))
+        classes, index = read_labels(y, len(y))
         weights = floats(read_weights(sample_weight, len(y)))
         totals = np.bincount(index, weights)
-        if not totals.all():
-            empty = quoted(self.classes_[totals.argmin()])
-            raise InputError(f"class {empty} has zero total weight; give it a positive weight, or drop the class")
+        kept = totals > 0  # bagging draws its samples by weight, and may miss a rare class
+        if kept.sum() < 2:
+            empty = quoted(classes[totals.argmin()])
+            raise InputError(f"class {empty} has zero total weight; give at least two classes a positive weight")
+        self.classes_, index = classes[kept], np.where(kept, kept.cumsum() - 1, -1)[index]
         if self.class_weight == "balanced":  # before version 1.7, scikit-learn's own ignores the sample weights
-            self.class_weight_ = totals.mean() / totals
+            self.class_weight_ = totals[kept].mean() / totals[kept]
         else:
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+            self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)[kept]
         if not (self.class_weight_ > 0).all():
             raise InputError(f"class_weight is {quoted(self.class_weight)}; give each class a positive weight")
         return read_matrix(X), index, weights, Source(tuple(getattr(self, "feature_names_in_", ())) or None)
@@ -110,6 +112,8 @@ class SVMClassifier(_Classifier):
         """Solve and check the SVM of each pair of classes."""
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InputError(f'decision_function_shape is {quoted(self.decision_function_shape)}; give "ovr" or "ovo"')
+        if not isinstance(self.break_ties, bool | np.bool_):
+            raise InputError(f"break_ties is {quoted(self.break_ties)}; give True or False")
         X, index, weights, source = self._read_training(X, y, sample_weight)
         gamma = _gamma(self.gamma, X, weights) if self.kernel in ("poly", "rbf", "sigmoid") else None
         kernel, self._function = libsvm.named_kernel(self.kernel, self.degree, gamma, self.coef0)
@@ -228,6 +232,8 @@ class SoftmaxClassifier(_Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the problem and check the answer."""
         X, index, weights, source = self._read_training(X, y, sample_weight)
+        if not (kept := index >= 0).all():
+            X, index, weights = X[kept], index[kept], weights[kept]
         weights = weights * self.class_weight_[index]
         problem = SoftmaxProblem(X, self.classes_[index], self.C, weights, self.fit_intercept)._from(source)
         self.solution_ = solve(problem, self.method)

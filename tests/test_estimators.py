@@ -94,6 +94,19 @@ def test_a_weight_is_a_repetition_for_gamma_and_class_balance_too(form):
     assert counts[weighted.support_].all()
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model", [SVMClassifier(kernel="rbf", class_weight="balanced"), SoftmaxClassifier(class_weight={"d": 2})], ids=str
+)
+def test_a_class_of_no_weight_is_left_out(model, form):
+    X, y = blobs(4)
+    expected = model.fit(X[y != "b"], y[y != "b"]).decision_function(NEW)
+    assert model.fit(form(X), y, y != "b").decision_function(NEW) == pytest.approx(expected)
+    assert list(model.classes_) == ["a", "c", "d"]
+    with pytest.raises(cm.InputError, match="at least two classes"):
+        model.fit(X, y, y == "b")
+
+
 def test_a_precomputed_kernel_cross_validates_like_the_kernel_itself():
     X, y = blobs(3)
     scores = [
@@ -151,6 +164,7 @@ def test_a_failed_fit_leaves_no_answer_behind(model, error):
         {"class_weight": "even"},
         {"class_weight": {"b": -1}},
         {"decision_function_shape": "ova"},
+        {"break_ties": "no"},
     ],
 )
 def test_a_bad_option_is_refused_by_name(options):
