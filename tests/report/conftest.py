@@ -47,7 +47,7 @@ def visit(browser, saved):
     def open_page(solution, figures=True, width=1280, **options):
         contexts.append(browser.new_context(viewport={"width": width, "height": 900}, offline=True, **options))
         page, address = contexts[-1].new_page(), saved(solution, figures).as_uri()
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))  # what the page's policy blocks lands here
         page.on("request", lambda sent: sent.url.startswith((address, "data:")) or problems.append(sent.url))
         page.goto(address)

@@ -152,3 +152,8 @@ def test_what_cannot_be_derived_is_refused():
         cm.derive(cm.SVMProblem(*LINE, C=math.inf))
     with pytest.raises(cm.InputError, match="choose from nearest_margin"):
         derived("hard")["box"]
+
+
+def test_a_nearly_singular_kernel_matrix_gives_sides_of_ordinary_size():
+    problem = cm.SVMProblem(X[:, :1], LABELS, kernel=cm.kernels.RBF(0.5))
+    assert max(abs(step.left) for step in cm.derive(problem).steps) < 1e4

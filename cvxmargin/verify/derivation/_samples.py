@@ -122,6 +122,8 @@ class Samples:
         """A random vector whose largest score is 1, and to which a small feature adds as much as a large one."""
         if self.explicit:
             sizes = self.space.column_sizes
+            if isinstance(self.problem._space, KernelSpace):  # its smallest features are only rounding
+                sizes = np.ones_like(sizes)
             weights = (rng.normal(size=(*shape, len(sizes))) / np.where(sizes > 0, sizes, np.inf)).T
         else:
             weights, chosen = np.zeros(len(self.rows)), self.choose(rng)
