@@ -33,3 +33,12 @@ def test_the_benchmarks_own_gap_tells_an_optimum_from_a_near_miss(benchmarks, op
 def test_the_page_has_a_row_for_each_workload(benchmarks):
     page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
     assert [title for title in benchmarks.WORKLOADS if f"| {title} |" not in page] == []
+
+
+@pytest.mark.parametrize("title", ["Two irises, 100 × 4", "Sparse, 3,000 × 50,000", "Sparse, no b, 3,000 × 50,000"])
+def test_the_contenders_solve_the_same_problem(benchmarks, title):
+    workload = benchmarks.WORKLOADS[title]
+    X, y = (part[::5] for part in workload.data())
+    answers = [solve(X, y, **workload.options) for solve in workload.contenders.values()]
+    primals = [float(benchmarks.by.values(X, y, answer, **workload.options)[0]) for answer in answers]
+    assert max(primals) < 1.01 * min(primals)

@@ -34,7 +34,7 @@ def svc(X, y, kernel=None):
     options = {"gamma": kernel.gamma} if kernel else {"kernel": "linear"}
     fit = SVC(max_iter=SVC_ITERATIONS, **options).fit(X, y)
     alpha = np.zeros(len(y))
-    alpha[fit.support_] = fit.dual_coef_[0]
+    alpha[fit.support_] = sparse.csr_array(fit.dual_coef_).toarray()[0]
     return Answer(alpha if kernel else X.T @ alpha, fit.intercept_[0])
 
 
