@@ -21,6 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 
 FOUR = np.array([[0.0], [1], [2], [5]]), np.array([-1, 1, -1, 1])
 TIGHT = {"tol": 1e-10, "max_iter": 1_000_000}
+OPTIONS = LogisticRegression().get_params()  # they differ between versions of scikit-learn
+L1 = {"penalty": "l1"} if "penalty" in OPTIONS else {"l1_ratio": 1}
 
 
 def blobs(classes):
@@ -57,6 +59,8 @@ def test_a_converged_fit_is_optimal_with_its_weights_and_not_without(model, clas
     "model",
     [
         LogisticRegression(solver="liblinear", intercept_scaling=2, class_weight={"b": 2}, **TIGHT),
+        LogisticRegression(solver="liblinear", **TIGHT),
+        LogisticRegression(**{"alpha": 4} if "alpha" in OPTIONS else {"C": 0.25}, **TIGHT),
         LogisticRegressionCV(Cs=[0.1, 3], cv=2, class_weight="balanced", **TIGHT),
         SVC(kernel=lambda A, B: (A @ B.T + 1) ** 2, **TIGHT),
         make_pipeline(StandardScaler(), SVC(**TIGHT)),
@@ -178,7 +182,7 @@ def test_labels_stay_text_when_shown():
         (NuSVC(), "NuSVC cannot be audited"),
         (LinearSVC(penalty="l1"), 'penalty="l1"'),
         (LinearSVC(multi_class="crammer_singer"), "crammer_singer"),
-        (LogisticRegression(penalty="l1", solver="liblinear"), "L1"),
+        (LogisticRegression(**L1, solver="liblinear"), "L1"),
         (LogisticRegressionCV(Cs=2, cv=2, refit=False), "refit"),
         (SVC(kernel="sigmoid"), "not convex"),
     ],

@@ -139,7 +139,7 @@ def _liblinear(model: Any, data: Data) -> tuple[list[tuple[Data, Array]], list[s
     """Each two-class problem's data and w. The intercept is the weight of a constant feature."""
     W, class_weights, findings = coefficients(model.coef_, "coef_"), _class_weights(model, data), []
     if model.fit_intercept:
-        scaling = model.intercept_scaling
+        scaling = 1 if model.intercept_scaling == "deprecated" else model.intercept_scaling
         W = np.column_stack([W, coefficients(model.intercept_, "intercept_") / scaling])
         data = data.with_constant(scaling)
         findings.append(
@@ -176,17 +176,26 @@ def _linear_svc(model: Any, data: Data) -> Fit:
 
 
 def _penalty(model: Any) -> Array:
-    """C for each row of coef_. Version 1.8 put `l1_ratio` and C = inf in the place of `penalty`."""
+    """C for each row of coef_. Version 1.8 replaced `penalty` by `l1_ratio`, and 1.10 replaced C by alpha = 1/C."""
     searched = isinstance(model, LogisticRegressionCV)
     if searched and not model.refit:
         raise InputError("LogisticRegressionCV with refit=False averages several fits; use refit=True")
-    C, ratios = (model.C_, getattr(model, "l1_ratio_", 0)) if searched else (model.C, model.l1_ratio)
+    ratios = getattr(model, "l1_ratio_", 0) if searched else model.l1_ratio
+    if searched:
+        C = _reciprocal(model.alpha_) if hasattr(model, "alpha_") else model.C_
+    else:
+        C = _reciprocal(model.alpha) if model.C == "deprecated" else model.C
     penalty, C = getattr(model, "penalty", "deprecated"), np.resize(C, model.coef_.shape[0]).astype(float)
     if penalty is None or np.isinf(C).all():
         return np.full(len(C), math.inf)
     if penalty == "l1" or (penalty != "l2" and any(np.ravel(ratios))):
         raise InputError("LogisticRegression with an L1 or elastic-net penalty cannot be audited; use l1_ratio=0")
     return C
+
+
+def _reciprocal(alpha: Any) -> Array:
+    with np.errstate(divide="ignore"):
+        return 1 / np.asarray(alpha, float)
 
 
 def _logistic(model: Any, data: Data) -> Fit:
