@@ -116,8 +116,8 @@ def _intercept_slips(best: Optimal, answer: Answer) -> Iterator[Explanation]:
         if low <= intercepts[chosen].sum() / int(chosen.sum()) <= high:
             yield Explanation({"b"}, {"averaged_b": words})
     fitting = np.flatnonzero(inside & (low <= intercepts) & (intercepts <= high))
-    spread = np.ptp(np.r_[intercepts[inside], best.b])
-    if fitting.size and int(inside.sum()) * (high - low) <= _CHANCE * spread:
+    candidates = np.r_[intercepts[inside], best.b]
+    if fitting.size and int(inside.sum()) * (high - low) <= _CHANCE * (max(candidates) - min(candidates)):
         yield Explanation({"b"}, {"b_from_bounded": problem._source.sample(fitting[0])})
 
 
