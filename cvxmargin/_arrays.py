@@ -42,14 +42,36 @@ def dense(array: Array) -> Array:
 
 def frozen(array: Array) -> Array:
     """Make an array read-only, and its fractions printable. None passes through."""
-    if sparse.issparse(array):
-        for part in (array.data, array.indices, array.indptr):
-            part.flags.writeable = False
-    elif array is not None:
-        if is_rational(array):
-            array = np.frompyfunc(printable, 1, 1)(array)
-        array.flags.writeable = False
+    if array is not None and is_rational(array):
+        array = np.frompyfunc(printable, 1, 1)(array)
+    _lock(array)
     return array
+
+
+def _lock(value: Any) -> None:
+    for part in (value.data, value.indices, value.indptr) if sparse.issparse(value) else (value,):
+        if isinstance(part, np.ndarray):
+            part.flags.writeable = False
+
+
+class ReadOnlyArrays:
+    """Keeps an object's public arrays read-only in a pickled or deep copy, where numpy makes them writeable."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name, value in state.items():
+            if not name.startswith("_"):
+                _lock(value)
+
+
+def compact(X: Array) -> Array:
+    """X as a dense array, without the columns that a sparse X leaves empty."""
+    return dense(X[:, np.unique(X.indices)]) if sparse.issparse(X) else X
+
+
+def distinct_row_index(X: Array) -> Array:
+    """Each row's position among the distinct rows."""
+    return np.unique(compact(X), axis=0, return_inverse=True)[1].ravel()
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

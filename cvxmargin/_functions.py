@@ -1,5 +1,6 @@
 """Softmax and cross-entropy over the last axis, accurate at any size of logit."""
 
+import numbers
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import special
 
 from ._arrays import Array
 from ._errors import InputError
-from ._inputs import as_array, floats, read_distributions, read_positive
+from ._inputs import as_array, floats, holds_only, read_distributions, read_positive
 
 
 def softmax(z: Any, temperature: float = 1) -> Array:
@@ -95,9 +96,14 @@ def shortfall(Y: Array, P: Array) -> Array:
     return difference
 
 
+def _as_reals(values: Any, name: str) -> Array:
+    array = as_array(values, name)
+    return floats(array) if holds_only(array, numbers.Real) else array
+
+
 def _read_logits(z: Any, temperature: float) -> Array:
     """(z − max z) / T. Shifting first keeps a low temperature from overflowing."""
-    logits = as_array(z, "z")
+    logits = _as_reals(z, "z")
     if logits.dtype.kind not in "biuf" or logits.ndim == 0 or logits.shape[-1] == 0:
         raise InputError(f"z has shape {logits.shape} and type {logits.dtype}; give one real logit for each class")
     logits = logits.astype(float)
@@ -111,7 +117,7 @@ def _read_logits(z: Any, temperature: float) -> Array:
 
 
 def _read_target(target: Any, shape: tuple[int, ...]) -> Array:
-    values = as_array(target, "target")
+    values = _as_reals(target, "target")
     if values.shape == shape:
         return floats(read_distributions(values, "target"))
     if values.shape != shape[:-1]:

@@ -4,7 +4,6 @@ import math
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy import sparse
 from . import _limits
 from ._arrays import Array, fractions, is_rational
 from ._errors import InputError
-from ._numbers import Number, quoted, show, to_float, to_fraction
+from ._numbers import Number, printable, quoted, show, to_float, to_fraction
 
 _LARGEST = 1e100  # squares, and products with C, must stay within the range of floats
 _WHOLE_FLOATS = 2**53  # past this, floats skip integers
@@ -30,9 +29,15 @@ def as_array(values: Any, name: str) -> Array:
         raise InputError(f"the rows of {name} differ in length; give every row the same number of entries") from None
 
 
+def holds_only(array: Array, kinds: Any) -> bool:
+    """Whether this is an array of Python objects that are all of these kinds, as from a frame of mixed columns."""
+    return array.dtype == object and all(issubclass(kind, kinds) for kind in set(map(type, array.flat)))
+
+
 def read_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
     """A private copy in floats, or in Fractions when floats could lose what was written."""
     if sparse.issparse(values) and values.dtype.kind in "biuf" and values.ndim == 2:
+        _limits.require_at_most(max(values.shape), _limits.DENSE_ENTRIES, f"rows or columns in {name}", "use fewer")
         matrix = sparse.csr_array(values, dtype=float, copy=True)
         matrix.sum_duplicates()
         if (bad := np.flatnonzero(~(abs(matrix.data) <= _LARGEST))).size:
@@ -41,25 +46,31 @@ def read_numbers(values: Any, name: str, columns: Sequence[str] | None = None) -
         return matrix
     array = as_array(values, name)
     _limits.require_at_most(array.size, _limits.DENSE_ENTRIES, f"entries in {name}", "use fewer, or a sparse matrix")
-    if array.dtype.kind in "biuf":
-        result = np.array(array, dtype=float, order="C")
+    if array.dtype.kind in "biuf" or holds_only(array, float | int | np.floating | np.integer | np.bool_):
+        result = np.array(floats(array), dtype=float, order="C")
         largest = np.maximum(result.max(initial=0), -result.min(initial=0))
         if not largest <= _LARGEST:
             index = tuple(np.argwhere(~(abs(result) <= _LARGEST))[0])
             raise _bad_entry(name, index, array[index], columns)
         if largest < _WHOLE_FLOATS or (array.dtype.kind == "f" and hasattr(values, "shape")):
             return result
-    elif array.dtype.kind not in "OU":
-        raise InputError(f"{name} holds {array.dtype} values; convert them to real numbers")
+    written = read_written(values, name, columns)
+    if np.any(past := abs(written) > int(_LARGEST)):
+        index = tuple(np.argwhere(past)[0])
+        raise _bad_entry(name, index, written[index], columns)
+    return written
+
+
+def read_written(values: Any, name: str, columns: Sequence[str] | None = None) -> Array:
+    """A private copy in Fractions, of any size."""
+    if (dtype := as_array(values, name).dtype).kind not in "biufOU":
+        raise InputError(f"{name} holds {dtype} values; convert them to real numbers")
     written = np.array(values, dtype=object)
     for index, value in np.ndenumerate(written):
         try:
-            number = to_fraction(int(value) if isinstance(value, np.bool_) else value)
+            written[index] = to_fraction(int(value) if isinstance(value, np.bool_) else value)
         except InputError as error:
             raise InputError(f"{_place(name, index, columns)}: {error}") from None
-        if abs(number) > _LARGEST:
-            raise _bad_entry(name, index, show(number), columns)
-        written[index] = number
     return written
 
 
@@ -70,13 +81,15 @@ def _place(name: str, index: tuple[Any, ...], columns: Sequence[str] | None) -> 
 
 
 def _bad_entry(name: str, index: tuple[Any, ...], value: Any, columns: Sequence[str] | None) -> InputError:
-    if isinstance(value, str) or math.isfinite(value):
-        return InputError(f"{_place(name, index, columns)}: {value} is past the limit of ±{_LARGEST:g}; rescale it")
+    if abs(value) < math.inf:
+        shown = show(to_fraction(value))
+        return InputError(f"{_place(name, index, columns)}: {shown} is past the limit of ±{_LARGEST:g}; rescale it")
     return InputError(f"{_place(name, index, columns)}: {value} is not a finite number; replace it or drop that entry")
 
 
 def floats(array: Array) -> Array:
-    return array.astype(float) if is_rational(array) else array
+    """The nearest floats, which are infinite for fractions past their range."""
+    return np.asarray(np.frompyfunc(to_float, 1, 1)(array), dtype=float) if is_rational(array) else array
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -101,7 +114,7 @@ def read_scalar(value: Any, name: str) -> Number:
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal | str):
         raise InputError(f"{name} is {quoted(value)}; give one number")
     number = read_numbers(value, name).item()
-    return to_fraction(value) if isinstance(value, numbers.Integral) else number
+    return printable(to_fraction(value) if isinstance(value, numbers.Integral) else number)
 
 
 def read_positive(value: Any, name: str, infinite: bool = False) -> Number:
@@ -139,7 +152,8 @@ def read_labels(y: Any, count: int) -> tuple[Array, Array]:
     """The sorted classes, and each sample's position among them."""
     labels = _one_per_sample(as_array(y, "y"), "y", count)
     if labels.dtype.kind == "U" and not hasattr(y, "dtype"):
-        _require_present(np.array(y, dtype=object).reshape(count))  # numpy has turned NaN into "nan"
+        given = np.array(y, dtype=object).reshape(count)
+        labels = labels if holds_only(given, str) else given  # numpy has turned NaN into "nan", and 1 into "1"
     _require_present(labels)
     try:
         classes = np.unique(labels)
@@ -188,4 +202,4 @@ def rational(value: Any) -> Any:
     """An array or a number as Fractions. Infinity stays as it is."""
     if np.ndim(value):
         return fractions(value)
-    return value if value == math.inf else Fraction(to_fraction(value))
+    return value if value == math.inf else to_fraction(value)

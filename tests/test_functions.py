@@ -1,4 +1,5 @@
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -98,3 +99,7 @@ def test_bad_input_is_named(z, target, temperature, message):
     for function in (cm.cross_entropy, cm.cross_entropy_gradient):
         with pytest.raises(cm.InputError, match=message):
             function(z, target, temperature)
+
+
+def test_python_numbers_of_any_kind_are_logits_and_targets():
+    assert cm.cross_entropy([[Fraction(1, 2), 1]], np.array([1], object)) == cm.cross_entropy([[0.5, 1]], [1])

@@ -25,7 +25,7 @@ from ..kkt import SVMSolution
 from ..models.svm import SVMProblem
 from ..solvers.box import Box
 from .pieces import CAPPED, FREE, ZERO, Piece, Splits, Stretch
-from .solve import exact_solution, optimal_alpha, pivot_from, rational_problem
+from .solve import exact_solution, optimal_alpha, pivot_from, require_rational
 
 _STRIDE = Fraction(1025, 1024)  # the next solve goes this far past the last piece, so that few pieces are jumped
 _POSITIONS = ("inside", "on the margin", "outside")
@@ -107,7 +107,8 @@ def path(problem: SVMProblem, C_min: Any, C_max: Any) -> Path:
     C_min, C_max = to_fraction(read_positive(C_min, "C_min")), to_fraction(read_positive(C_max, "C_max"))
     if not C_min < C_max:
         raise InputError(f"C_min is {show(C_min)} and C_max is {show(C_max)}; make C_min the smaller")
-    problem = rational_problem(problem)
+    require_rational(problem)
+    problem = problem._rational
     breakpoints: list[Fraction] = []
     pieces, events, last = [], [], None
     with progress("path") as report:
@@ -129,7 +130,7 @@ def _cover(problem: SVMProblem, C_min: Fraction, C_max: Fraction) -> Iterator[St
 
     def solved_at(C: Fraction, start: Array = None) -> Stretch:
         box = Box(_at_cost(problem, C))
-        alpha = optimal_alpha(box) if start is None else pivot_from(box, start)
+        alpha = optimal_alpha(box.problem) if start is None else pivot_from(box, start)
         stretch = splits.stretch(np.select([alpha == 0, box.interior(alpha)], [ZERO, FREE], CAPPED), C)
         assert stretch is not None
         return stretch

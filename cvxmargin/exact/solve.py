@@ -15,45 +15,49 @@ from ..kkt.tolerances import DEPENDENT
 from ..models.svm import SVMProblem
 from ..solvers.active_set import ActiveSet
 from ..solvers.box import Box
-from ..solvers.faces import Move
+from ..solvers.faces import Move, require_exact_size
 from ..solvers.routes import solve_by
 
 
 def solve_exactly(problem: Any, method: str) -> SVMSolution:
-    box = Box(rational_problem(problem))
-    return exact_solution(box.problem, optimal_alpha(box, method))
+    require_rational(problem)
+    alpha = optimal_alpha(problem, method)
+    return exact_solution(problem._rational, alpha)
 
 
-def rational_problem(problem: Any) -> SVMProblem:
-    """The problem in fractions, once it is known to be convex, within the limits, and to have a rational answer."""
+def require_rational(problem: Any) -> None:
+    """Refuse a problem that has no rational answer, or is too large to hold as fractions."""
     remedy = "solve in floating point, and call bounds(solution) for proved bounds on the optimum"
     if not isinstance(problem, SVMProblem):
         raise InputError(f"softmax involves exponentials, so it has no answer in fractions; {remedy}")
     if not problem._has_rational_answer:
         raise InputError(f"the RBF kernel involves exponentials, so there is no answer in fractions; {remedy}")
     _limits.require_exact(problem.X.shape, problem.kernel is not None, remedy)
-    return problem._rational
+    if problem.kernel is not None and (space := problem._floating._space).may_be_indefinite:
+        space.require_provable()
 
 
 def exact_solution(problem: SVMProblem, alpha: Array) -> SVMSolution:
     return replace(recover(problem, SVMPoint(alpha * problem.y)), method="exact")
 
 
-def optimal_alpha(box: Box, method: str = "fast") -> Array:
+def optimal_alpha(problem: SVMProblem, method: str = "fast") -> Array:
     """An optimal αᵢ = λᵢyᵢ, in fractions."""
-    problem = box.problem
-    floating, alpha, reluctance = problem._floating, 0 * problem.sample_weight, np.zeros(len(problem.y))
+    floating = problem._floating
     try:
         suggestion = solve_by(floating, "fast" if method == "auto" else method)
     except (InfeasibleError, SolverError):
-        pass  # what floats cannot solve, pivots from λ = 0 still do
+        lam, reluctance = np.zeros((2, len(problem.y)))  # what floats cannot solve, pivots from λ = 0 still do
     else:
-        lam = _vertex(floating, suggestion.lam)
-        free = (lam > 0) & (lam < floating._caps)
-        alpha = np.where(lam >= floating._caps, problem._caps, alpha)
-        alpha[free] = np.minimum(fractions(lam[free]), problem._caps[free])
-        alpha, reluctance = alpha * problem.y, abs(suggestion.report.samples["margin"] - 1)
-    return pivot_from(box, box.balanced(alpha, reluctance))
+        lam, reluctance = _vertex(floating, suggestion.lam), abs(suggestion.report.samples["margin"] - 1)
+    free = (lam > 0) & (lam < floating._caps)
+    # Floats show the size of the exact system before any time goes into fractions.
+    through_features = problem.kernel is None and problem._squared
+    require_exact_size(min(free.sum(), problem.X.shape[1]) if through_features else free.sum())
+    box = Box(problem := problem._rational)
+    alpha = np.where(lam >= floating._caps, problem._caps, 0 * problem.sample_weight)
+    alpha[free] = np.minimum(fractions(lam[free]), problem._caps[free])
+    return pivot_from(box, box.balanced(alpha * problem.y, reluctance))
 
 
 def pivot_from(box: Box, alpha: Array) -> Array:

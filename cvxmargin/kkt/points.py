@@ -6,24 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, fractions, frozen, is_rational
+from .._arrays import Array, ReadOnlyArrays, dense, frozen, is_rational
 from .._display import Block, Displayed, Table
 from .._errors import InputError
-from .._inputs import as_array, floats, read_numbers
+from .._inputs import as_array, floats, read_written
 from .._numbers import Number, show_vector
 
 
-class _Point(Displayed):
+class _Point(Displayed, ReadOnlyArrays):
     _written: bool  # whether the numbers were given as text, Decimals or Fractions, with no float among them
 
     def __post_init__(self) -> None:
-        arrays = {name: as_array(value, name) for name, value in self._given().items()}
-        has_floats = any(_has_floats(getattr(self, name), array) for name, array in arrays.items())
+        given = {name: dense(value) for name, value in self._given().items()}
+        arrays = {name: as_array(value, name) for name, value in given.items()}
+        has_floats = any(_has_floats(given[name], array) for name, array in arrays.items())
         written = not has_floats and any(array.dtype.kind in "OU" for array in arrays.values())
         for name, array in arrays.items():
+            if written or array.dtype.kind not in "biuf":
+                array = read_written(given[name], name)
             # NaN is let through, to fail the check like any other wrong number.
-            numbers = array.astype(float) if array.dtype.kind == "f" else read_numbers(getattr(self, name), name)
-            numbers = fractions(numbers) if written else floats(numbers)
+            numbers = array if written else floats(array).astype(float)
             object.__setattr__(self, name, frozen(numbers) if numbers.ndim else frozen(numbers[None]).item())
         object.__setattr__(self, "_written", written)
 

@@ -101,7 +101,7 @@ class Samples(Displayed, Mapping[str, np.ndarray]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Displayed):
-    """The outcome of a check. It prints as a table.
+    """The outcome of a check. It prints as a table, and its truth value is `ok`.
 
     Attributes
     ----------
@@ -122,6 +122,7 @@ class Report(Displayed):
     gap: Number = None
     samples: Samples | None = None
     exact: bool = False
+    _unseen: float = 0  # the share of the objective that rounding moves in primal and dual alike
 
     @property
     def failed(self) -> list[str]:
@@ -133,11 +134,16 @@ class Report(Displayed):
         """Whether every condition holds."""
         return not self.failed
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def _verdict(self) -> str:
         if self.ok:
             how = "exactly, which proves optimality" if self.exact else "within tolerance, in floating point"
             coarse = self.gap is not None and self.gap > COARSE_GAP
             caveat = f" The gap is {show(self.gap, 2)}, so the objective is good to that share only." if coarse else ""
+            if self._unseen > max(COARSE_GAP, self.gap or 0):
+                caveat = f" Rounding in the kernel's values can move the objective by {self._unseen:.0e} of itself."
             return f"Verified: all {len(self.conditions)} conditions hold {how}.{caveat}"
         failures = [f"{c.name} ({c.where})" if c.where else c.name for c in self.conditions if not c.holds]
         return f"Not optimal: {', '.join(failures)} {'fails' if len(failures) == 1 else 'fail'}."

@@ -118,7 +118,8 @@ def report(problem: SoftmaxProblem, claim: Claim, relative: float) -> Report:
     if problem._unbounded and not conditions[0].holds:
         dual = 0.0  # P is far from feasible, and all that is known is that no loss is negative
     gap = relative_gap(primal, dual)
-    conditions.append(measure("duality_gap", formulas["duality_gap"], gap, relative + 4 * claim.noise.max()))
+    allowed = relative + 4 * claim.noise[problem._counted].max()
+    conditions.append(measure("duality_gap", formulas["duality_gap"], gap, allowed))
     columns = {
         "label": problem.labels,
         "predicted": problem.classes[claim.log_Q.argmax(axis=1)],

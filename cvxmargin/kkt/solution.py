@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Context
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, blocks, frozen, product
+from .._arrays import Array, ReadOnlyArrays, blocks, frozen, product
 from .._display import Block, Displayed, Table
 from .._functions import log_probabilities
 from .._inputs import floats
-from .._numbers import Number, show, show_vector, to_float
+from .._numbers import Number, printable, show, show_vector
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
 from .report import Report
@@ -22,7 +23,7 @@ _SHOWN_ROWS = 8  # keeps a printed solution on one screen
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SVMSolution(Displayed):
+class SVMSolution(Displayed, ReadOnlyArrays):
     """An optimal SVM, with the report that shows it. In exact mode every number is a Fraction.
 
     Attributes
@@ -62,7 +63,8 @@ class SVMSolution(Displayed):
     @property
     def margin_width(self) -> float:
         """2/‖w‖, the distance between the two margins. It is a float in exact mode too, being a square root."""
-        return 2 / math.sqrt(norm) if (norm := to_float(self._squared_norm)) > 0 else math.inf
+        numerator, denominator = self._squared_norm.as_integer_ratio()  # ‖w‖² can be past the range of floats
+        return 2 * float(Context().sqrt(Context().divide(denominator, numerator))) if numerator > 0 else math.inf
 
     @cached_property
     def lam_is_unique(self) -> bool:
@@ -72,7 +74,8 @@ class SVMSolution(Displayed):
 
     def decision_function(self, X: Any) -> Array:
         """f(x) = w·x + b for each row of X, or Σ λᵢyᵢk(xᵢ, x) + b with a kernel."""
-        return self._decide(self.problem._read_new_samples(X))
+        scores = self._decide(self.problem._read_new_samples(X))
+        return np.frompyfunc(printable, 1, 1)(scores) if self.problem._exact else scores
 
     def predict(self, X: Any) -> Array:
         """The label of each row of X: the last class where f(x) > 0, and the first elsewhere."""
@@ -107,7 +110,7 @@ class SVMSolution(Displayed):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SoftmaxSolution(Displayed):
+class SoftmaxSolution(Displayed, ReadOnlyArrays):
     """An optimal softmax regression, with the report that shows it.
 
     Attributes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._arrays import Array, frozen, rounding
+from .._arrays import EPSILON, Array, frozen, rounding
 from .._display import Formula
 from .._numbers import Number, printable
 from ..models.svm import SVMProblem
@@ -93,7 +93,11 @@ def report(problem: SVMProblem, claim: Claim) -> Report:
     primal, dual = primal_value(problem, claim), dual_value(problem, claim)
     primal, dual = map(printable if problem._exact else float, (primal, dual))
     conditions = tuple(_condition(problem, *violation) for violation in violations(problem, claim))
-    return Report(conditions, primal, dual, relative_gap(primal, dual), _samples(problem, claim), problem._exact)
+    gap, unseen = relative_gap(primal, dual), 0.0
+    if problem.kernel is not None and not problem._exact and primal > 0:
+        # Both objectives use the same rounded kernel values, whose errors add up in ‖w‖² like a random walk.
+        unseen = float(EPSILON / 2 * (claim.lam * problem._space.diagonal) @ claim.lam / primal)
+    return Report(conditions, primal, dual, gap, _samples(problem, claim), problem._exact, unseen)
 
 
 def _condition(problem: SVMProblem, name: str, violation: Array, tolerance: Array) -> Condition:

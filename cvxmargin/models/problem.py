@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from .._arrays import Array, frozen, is_rational
+from .._arrays import Array, ReadOnlyArrays, frozen, is_rational
 from .._display import Block, Displayed, Table
 from .._errors import InputError
 from .._inputs import column_names, floats, rational, read_matrix, read_positive, read_weights
@@ -17,7 +17,7 @@ from .source import Source
 from .statements import Statement
 
 
-class Problem(Displayed):
+class Problem(Displayed, ReadOnlyArrays):
     """Data, C and weights, in floats. `_rational` is the same problem with the numbers as they were written."""
 
     X: Array
@@ -50,6 +50,9 @@ class Problem(Displayed):
         self.__dict__.update(values)
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
+        self.__delattr__(name)
+
+    def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"a problem cannot be changed; use problem.replace({name}=...) to get a new one")
 
     def replace(self, **changes: Any) -> Self:
@@ -110,8 +113,8 @@ class Problem(Displayed):
 
     def _read_new_samples(self, X: Any) -> Array:
         """New rows in this problem's coordinates and kind of number. A data frame's columns go by name."""
-        names, given = self._source.feature_names, column_names(X)
-        if names and given:
+        names, given = self._source.feature_names, list(getattr(X, "columns", ()))
+        if names and any(isinstance(name, str) for name in given):
             if missing := [name for name in names if name not in given]:
                 raise InputError(f"X has no column {quoted(missing[0])}; give the columns that the problem had")
             X = X[list(names)]

@@ -53,6 +53,7 @@ class SoftmaxProblem(Problem):
         if len(shape) == 2 and shape[1] > 1:
             if shape[0] != m:
                 raise InputError(f"y has {shape[0]} rows but X has {m}; give one distribution for each sample")
+            _limits.require_at_most(shape[1], _limits.CLASSES, "classes", "give y one column for each class")
             targets = read_distributions(y, "y")
             Y = floats(targets)
             classes, index = np.arange(shape[1]), Y.argmax(axis=1)

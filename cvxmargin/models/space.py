@@ -14,7 +14,9 @@ from .. import _limits
 from .._arrays import (
     Array,
     blocks,
+    compact,
     dense,
+    distinct_row_index,
     from_flint,
     is_rational,
     product,
@@ -80,13 +82,12 @@ class LinearSpace:
         return weights @ weights
 
     def gram(self, rows: Array, columns: Array) -> Array:
+        _limits.require_dense(len(rows), len(columns), "the samples' inner products")
         return product(self.X[rows], self.X[columns].T)
 
     def coordinates(self, rows: Array) -> Array:
         """One vector for each of `rows`, with the same linear dependences as those samples."""
-        if sparse.issparse(chosen := self.X[rows]):
-            return dense(chosen[:, np.unique(chosen.indices)])
-        return chosen
+        return compact(self.X[rows])
 
     def _blocks(self) -> list[tuple[slice, Array]]:
         if sparse.issparse(self.X):
@@ -126,15 +127,18 @@ class KernelSpace:
         return factor if factor.size else np.zeros((len(factor), 1))
 
     @cached_property
-    def squared_radius(self) -> float:
+    def diagonal(self) -> Array:
+        """k(xᵢ, xᵢ)."""
         if isinstance(self.kernel, Polynomial):
             with np.errstate(over="ignore"):
-                diagonal = self.kernel._of_products(squared_row_norms(self.X))
-        else:
-            diagonal = np.ones(self.X.shape[0]) if isinstance(self.kernel, RBF) else self.X.diagonal()
-        if not abs(diagonal).max() <= _LARGEST_KERNEL:
+                return self.kernel._of_products(squared_row_norms(self.X))
+        return np.ones(self.X.shape[0]) if isinstance(self.kernel, RBF) else self.X.diagonal()
+
+    @cached_property
+    def squared_radius(self) -> float:
+        if not abs(self.diagonal).max() <= _LARGEST_KERNEL:
             raise InputError("the kernel's values overflow; standardise X, or lower gamma or the degree")
-        return float(diagonal[self.counted].max())
+        return float(self.diagonal[self.counted].max())
 
     def gram(self, rows: Array, columns: Array) -> Array:
         _limits.require_dense(len(rows), len(columns), "a block of the kernel matrix")
@@ -164,7 +168,7 @@ class KernelSpace:
         if not isinstance(self.kernel, RBF):
             return self.gram(rows, rows)
         # Distinct points are independent in the RBF space, however singular their matrix looks in floats.
-        copy_of = np.unique(dense(self.X[rows]), axis=0, return_inverse=True)[1].ravel()
+        copy_of = distinct_row_index(self.X[rows])
         return dense(sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), copy_of))))
 
     @property
@@ -196,10 +200,13 @@ class KernelSpace:
                 "use a positive semidefinite kernel, computed in double precision"
             )
 
+    def require_provable(self) -> None:
+        what = "samples in a kernel matrix that must be proved semidefinite"
+        _limits.require_at_most(self.X.shape[0], _limits.PROVED_MATRIX_SAMPLES, what, "use fewer, or floating point")
+
     def prove_semidefinite(self) -> None:
         """A symmetric matrix has no negative eigenvalue when det(t + K) has no negative coefficient."""
-        what = "samples in a kernel matrix that must be proved semidefinite"
-        _limits.require_at_most(len(self.X), _limits.PROVED_MATRIX_SAMPLES, what, "use fewer, or floating point")
+        self.require_provable()
         K, remedy = (
             self.matrix,
             "give its entries as fractions, since rounded ones can lose that, or use floating point",

@@ -81,6 +81,8 @@ class SVMProblem(Problem):
         self._set(kernel=kernel, loss=loss)
         self._arguments.update(y=self.labels, kernel=kernel, loss=loss)
         self._require_weight_in_every_class(np.bincount(index, self.sample_weight))
+        if (tiny := np.flatnonzero(self._counted & (self._costs < np.finfo(float).tiny))).size:
+            raise InputError(f"C × sample_weight[{tiny[0]}] is too small for floating point; make that weight 0")
         if kernel is not None:
             self._space.require_valid()
 

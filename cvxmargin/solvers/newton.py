@@ -82,6 +82,8 @@ class Position:
         W, offset = _split(self.problem, self.parameters + step)
         change = probability_change(self.P, self.A @ step)
         lam, P = self.lam - self.problem._costs[:, None] * change, (self.P + change).clip(0)
+        if (left_out := ~self.problem._counted).any():  # their logits can move too far for first order
+            P[left_out] = self.moved(step).P[left_out]
         return SoftmaxPoint(lam, probabilities=P, W=W, b=offset - self.problem._space.centre @ W)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import dense
+from .._arrays import distinct_row_index
 from .._errors import InputError, KKTError, SolverError
 from .._linalg import blas_threads_for
 from ..kkt.witnesses import raise_if_hulls_meet
@@ -83,7 +83,7 @@ def _proposals(problem: SVMProblem, method: str, solver: str | None) -> Iterator
 def _raise_if_a_point_has_both_labels(problem: SVMProblem) -> None:
     """The one way in which a rich kernel fails to separate, and one that its ill-conditioned matrix can hide."""
     rows = np.flatnonzero(problem._counted)
-    point = np.unique(dense(problem.X[rows]), axis=0, return_inverse=True)[1].ravel()
+    point = distinct_row_index(problem.X[rows])
     positive = problem.y[rows] > 0
     if (shared := np.intersect1d(point[positive], point[~positive])).size:
         lam = np.zeros(len(problem.y))

@@ -108,3 +108,28 @@ def test_an_irrational_answer_points_to_bounds(problem):
 def test_data_past_a_limit_is_refused(shape, kernel):
     with pytest.raises(cm.InputError, match="exact mode is past the limit"):
         cm.solve(cm.SVMProblem(*clouds(*shape), kernel=kernel), exact=True)
+
+
+@pytest.mark.parametrize("digits", [60, 200])
+def test_an_answer_may_be_larger_than_any_input(digits):
+    distance = Fraction(1, 10**digits)
+    solution = cm.solve(cm.SVMProblem([[0], [distance]], [-1, 1], C=math.inf), exact=True)
+    assert solution.lam.tolist() == [2 / distance**2] * 2
+    assert solution.margin_width == pytest.approx(float(distance), rel=1e-15, abs=0)
+
+
+def test_a_long_cost_and_long_scores_print():
+    C = Fraction(10**5000 + 1, 10**5002)
+    solution = cm.solve(cm.SVMProblem(*FOUR_POINTS, C=C), exact=True)
+    assert len(str(solution.problem.C)) > 10_000 and len(str(solution.decision_function([[1]])[0])) > 10_000
+
+
+@pytest.mark.parametrize(
+    "limit, kernel, message", [("EXACT_RANK", None, "unknowns"), ("PROVED_MATRIX_SAMPLES", Precomputed(), "proved")]
+)
+def test_a_limit_is_met_before_the_data_becomes_fractions(monkeypatch, limit, kernel, message):
+    monkeypatch.setattr(_limits, limit, 3)
+    problem = cm.SVMProblem(np.eye(6), [0, 1] * 3, C=10, kernel=kernel)
+    with pytest.raises(cm.InputError, match=message):
+        cm.solve(problem, exact=True)
+    assert "_rational" not in vars(problem)

@@ -82,3 +82,18 @@ def test_huge_weights_on_separated_classes_are_not_called_optimal():
 def test_a_point_must_say_enough():
     with pytest.raises(cm.InputError, match="too little"):
         kkt.check(PROBLEM, cm.SoftmaxPoint(b=[0, 0, 0]))
+
+
+def with_a_far_sample_of_no_weight(problem):
+    weights = np.append(problem.sample_weight, 0)
+    return problem.replace(X=np.vstack([problem.X, [1e12, 1e12]]), y=[*problem.labels, 0], sample_weight=weights)
+
+
+def test_a_sample_of_no_weight_does_not_widen_the_allowed_gap():
+    gap = cm.solve(with_a_far_sample_of_no_weight(PROBLEM)).report.conditions[-1]
+    assert gap.name == "duality_gap" and gap.tolerance < 2e-9
+
+
+def test_a_sample_of_no_weight_does_not_fail_the_answer():
+    problem = PROBLEM.replace(C=1e-12, fit_intercept=False)
+    assert cm.solve(with_a_far_sample_of_no_weight(problem)).W == pytest.approx(cm.solve(problem).W, rel=1e-9, abs=0)

@@ -149,3 +149,22 @@ def test_a_solution_cannot_be_changed_and_survives_pickling():
     with pytest.raises(ValueError, match="read-only"):
         solution.lam[0] = 0
     assert pickle.loads(pickle.dumps(solution)).margin_width == pytest.approx(5)
+
+
+def test_a_report_is_true_only_when_it_is_ok():
+    assert kkt.check(PROBLEM, point_of(RIGHT))
+    assert not kkt.check(PROBLEM, cm.SVMPoint([0, 0, 0, 0]))
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-3])
+def test_a_claim_past_the_range_of_floats_fails(tolerance):
+    assert not kkt.check(PROBLEM, cm.SVMPoint(["1e400", 0, 0, 0]), tolerance).ok
+
+
+def test_a_report_admits_the_rounding_in_a_kernel_that_the_gap_cannot_show():
+    X = 1e6 + np.array([[0.01], [0.5], [0.83], [1.4]])
+    problem = cm.SVMProblem(X, [0, 0, 1, 1], C=math.inf, kernel=cm.kernels.Polynomial(1, 1, 0))
+    solution = cm.solve(problem)
+    admitted = float(solution.report._verdict().split("move the objective by ")[1].split()[0])
+    assert solution.report.gap < abs(solution.objective / (2 / 0.33**2) - 1) < admitted
+    assert "move the objective" not in cm.solve(problem.replace(X=X - 1e6)).report._verdict()

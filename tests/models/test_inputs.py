@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -37,6 +39,8 @@ def test_a_frames_columns_are_matched_by_name(family):
     assert (solution.decision_function(frame[["b", "a"]]) == solution.decision_function(frame.to_numpy())).all()
     with pytest.raises(cm.InputError, match='no column "b"'):
         solution.predict(frame.rename(columns={"b": "c"}))
+    with pytest.raises(cm.InputError, match='no column "a"'):
+        solution.predict(frame[["b", "b"]])
     with pytest.raises(cm.InputError, match="1 columns but the problem has 2"):
         solution.predict(X)
 
@@ -51,6 +55,30 @@ def test_a_problem_owns_its_arrays(family):
         problem.X[0] = 9
     with pytest.raises(AttributeError, match="replace"):
         problem.C = 2
+    with pytest.raises(AttributeError, match="replace"):
+        del problem.C
+
+
+@both_families
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copy_is_read_only_too(family, duplicate):
+    problem = family(sparse.csr_array(X), y)
+    solution, point = duplicate(cm.solve(problem)), duplicate(cm.solve_dual(problem))
+    arrays = solution.lam, solution.problem.X.data, solution.problem.sample_weight, point.xi
+    assert not any(array.flags.writeable for array in arrays)
+
+
+def test_a_frame_of_mixed_columns_is_read_as_floats_and_not_through_fractions():
+    frame = pd.DataFrame({"size": [0.1, 1, 2, 5], "flag": [True, False, True, True], "count": pd.array([1, 2, 3, 4])})
+    problem = cm.SVMProblem(frame, y)
+    assert problem._arguments["X"].dtype == float
+    assert [str(entry) for entry in problem._rational.X[0]] == ["1/10", "1", "1"]
+
+
+def test_wide_sparse_rows_are_compared_without_a_dense_copy(monkeypatch):
+    monkeypatch.setattr(_limits, "DENSE_ENTRIES", 2_000)
+    solution = cm.solve(cm.SVMProblem(sparse.eye_array(4, 1_000), y, C=math.inf, kernel=RBF()))
+    assert solution.lam_is_unique and solution.lam == pytest.approx([1 / (1 - math.exp(-2))] * 4)
 
 
 @both_families
@@ -62,6 +90,9 @@ def test_a_problem_owns_its_arrays(family):
         ({"X": pd.DataFrame({"age": [0, 1, "?", 5]})}, 'row 2, column "age"'),
         ({"X": pd.DataFrame({"age": pd.array([0, 1, None, 5])})}, 'row 2, column "age"'),
         ({"X": [[0], [1e200], [2], [5]]}, "past the limit.*rescale"),
+        ({"X": [[0], [10**400], [2], [5]]}, "row 1, column 0: .*past the limit"),
+        ({"X": [[0], ["1e200"], [2], [5]]}, "row 1, column 0: .*past the limit"),
+        ({"X": sparse.csr_array((4, 10**12))}, "columns in X is past the limit"),
         ({"X": [[0], [1, 1], [2], [5]]}, "differ in length"),
         ({"X": [0, 1, 2, 5]}, r"shape \(4,\).*one row for each sample"),
         ({"X": np.array(X) * 1j}, "complex128"),
@@ -73,6 +104,7 @@ def test_a_problem_owns_its_arrays(family):
         ({"y": ["a", "b", math.nan, "b"]}, r"y\[2\] is nan"),
         ({"y": ["a", None, "a", "b"]}, r"y\[1\] is None"),
         ({"y": np.array(["a", 1, "a", 1], object)}, "cannot be sorted"),
+        ({"y": ["1", 1, "2", 2]}, "cannot be sorted"),
         ({"C": 0}, "C is 0.*positive"),
         ({"C": math.nan}, "C: nan"),
         ({"C": -math.inf}, "C: -inf"),
@@ -100,6 +132,8 @@ def test_bad_input_is_refused_by_place(family, changes, message):
         (lambda: cm.SVMProblem([[2, 1], [0, 2]], [0, 1], kernel=Precomputed()), r"K\[0, 1\] differs"),
         (lambda: cm.SVMProblem(X, y, kernel=Polynomial(1, 1, -1)), "negative eigenvalue"),
         (lambda: cm.SVMProblem(np.multiply(X, 1e9), y, kernel=Polynomial(50)), "overflow"),
+        (lambda: cm.SVMProblem(X, y, C=1e-100, sample_weight=[1, 1e-300, 1, 1]), r"sample_weight\[1\] is too small"),
+        (lambda: cm.SoftmaxProblem(X, np.full((4, 2000), 1 / 2000)), "2,000 classes"),
         (lambda: Polynomial(degree=1.5), "whole number"),
         (lambda: RBF(gamma=0), "gamma is 0"),
         (lambda: cm.SoftmaxProblem([[0], [1]], [[0.5, 0.6], [1, 0]]), r"y\[0\] sums to 1.1"),
