@@ -40,10 +40,15 @@ def dense(array: Array) -> Array:
     return array.toarray()
 
 
+def printables(array: Array) -> Array:
+    """An equal array whose fractions print at any length."""
+    return np.frompyfunc(printable, 1, 1)(array) if is_rational(array) else array
+
+
 def frozen(array: Array) -> Array:
     """Make an array read-only, and its fractions printable. None passes through."""
-    if array is not None and is_rational(array):
-        array = np.frompyfunc(printable, 1, 1)(array)
+    if array is not None:
+        array = printables(array)
     _lock(array)
     return array
 
@@ -109,6 +114,10 @@ class _LowestTerms(NamedTuple):
     denominator: int
 
 
+def from_fmpq(value: Any) -> Fraction:
+    return Fraction(_LowestTerms(int(value.p), int(value.q)))  # type: ignore[call-overload]
+
+
 def from_flint(matrix: Any) -> Array:
-    entries = [Fraction(_LowestTerms(int(value.p), int(value.q))) for value in matrix.entries()]  # type: ignore[call-overload]
+    entries = [from_fmpq(value) for value in matrix.entries()]
     return np.array(entries, dtype=object).reshape(matrix.nrows(), matrix.ncols())

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from .._arrays import Array, from_flint, to_flint
+from .._arrays import Array, from_flint, from_fmpq, to_flint
 from .._linalg import row_reduce
 from .._numbers import Number
 from ..models.svm import SVMProblem
@@ -155,8 +155,4 @@ def _where_nonnegative(affine: Array) -> tuple[Number, Number, Array]:
     starts, stops = ([fmpq(-value, slope) for value, slope in affine[rows]] for rows in (late, early))
     start, stop = max(starts, default=fmpq(0)), min(stops, default=None)
     ending[early] = [value == stop for value in stops]
-    return (
-        Fraction(int(start.p), int(start.q)),
-        Fraction(int(stop.p), int(stop.q)) if stop is not None else math.inf,
-        ending,
-    )
+    return from_fmpq(start), math.inf if stop is None else from_fmpq(stop), ending

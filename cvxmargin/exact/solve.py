@@ -15,7 +15,7 @@ from ..kkt.tolerances import DEPENDENT
 from ..models.svm import SVMProblem
 from ..solvers.active_set import ActiveSet
 from ..solvers.box import Box
-from ..solvers.faces import Move, require_exact_size
+from ..solvers.faces import Move, require_exact_face
 from ..solvers.routes import solve_by
 
 
@@ -52,8 +52,7 @@ def optimal_alpha(problem: SVMProblem, method: str = "fast") -> Array:
         lam, reluctance = _vertex(floating, suggestion.lam), abs(suggestion.report.samples["margin"] - 1)
     free = (lam > 0) & (lam < floating._caps)
     # Floats show the size of the exact system before any time goes into fractions.
-    through_features = problem.kernel is None and problem._squared
-    require_exact_size(min(free.sum(), problem.X.shape[1]) if through_features else free.sum())
+    require_exact_face(problem, free.sum())
     box = Box(problem := problem._rational)
     alpha = np.where(lam >= floating._caps, problem._caps, 0 * problem.sample_weight)
     alpha[free] = np.minimum(fractions(lam[free]), problem._caps[free])

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, ReadOnlyArrays, blocks, frozen, product
+from .._arrays import Array, ReadOnlyArrays, blocks, frozen, printables, product
 from .._display import Block, Displayed, Table
 from .._functions import log_probabilities
 from .._inputs import floats
-from .._numbers import Number, printable, show, show_vector
+from .._numbers import Number, show, show_vector
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
 from .report import Report
@@ -74,8 +74,7 @@ class SVMSolution(Displayed, ReadOnlyArrays):
 
     def decision_function(self, X: Any) -> Array:
         """f(x) = w·x + b for each row of X, or Σ λᵢyᵢk(xᵢ, x) + b with a kernel."""
-        scores = self._decide(self.problem._read_new_samples(X))
-        return np.frompyfunc(printable, 1, 1)(scores) if self.problem._exact else scores
+        return printables(self._decide(self.problem._read_new_samples(X)))
 
     def predict(self, X: Any) -> Array:
         """The label of each row of X: the last class where f(x) > 0, and the first elsewhere."""

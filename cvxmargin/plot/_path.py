@@ -23,10 +23,8 @@ from ._view import feature_name
 _STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis
 _RULED = 25  # more breakpoints than this are drawn as short ticks
 _CROWD = 40  # more curves than this are a tangle
-_CHOICES = ("lam/C", "lam", "w", "margin")
 _CAPTIONS = {
     "lam/C": ("Each multiplier as a share of its bound", "λᵢ/Cᵢ"),
-    "rows": ("Each multiplier as a share of its bound", "samples: y = −1 below, y = +1 above"),
     "lam": ("The multipliers", "λᵢ"),
     "w": ("The weights", "weight wⱼ"),
     "margin": ("The margin's width", "2/‖w‖"),
@@ -53,8 +51,8 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     '2/‖w‖'
     """
     require(path, Path, "path", "the result of cm.path(problem, C_min, C_max)")
-    if show not in _CHOICES:
-        raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CHOICES))}")
+    if show not in tuple(_CAPTIONS):
+        raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CAPTIONS))}")
     problem = path.problem._floating
     if show == "w" and problem.kernel is not None:
         raise InputError('with a kernel, w has no coordinates to draw; use show="margin" or "lam/C"')
@@ -62,12 +60,13 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     ax.set_xscale("log")
     C, values = _trace(path._pieces, show)
     plain_log_ticks(ax.xaxis, C[0], C[-1])
+    title, ylabel = _CAPTIONS[show]
     if show == "margin":
         entries = _draw_width(ax, C, values[:, 0])
     elif show == "w":
         entries = _draw_weights(ax, problem, C, values)
     elif show == "lam/C" and problem._counted.sum() > _CROWD:
-        entries, show = _draw_rows(ax, problem, C, values), "rows"
+        entries, ylabel = _draw_rows(ax, problem, C, values), "samples: y = −1 below, y = +1 above"
     else:
         entries = _draw_multipliers(ax, problem, C, values, relative=show == "lam/C")
     ax.set_xlim(C[0], C[-1])
@@ -78,7 +77,7 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
         handle = Line2D([], [], **style) if ruled else Line2D([], [], color=GREY, linestyle="", marker="|")
         entries.append((handle, f"{count:,} breakpoint{'s' * (count > 1)}"))
     make_room(ax, legend(ax, entries))
-    caption(ax, f"{_CAPTIONS[show][0]}, along the path in C", "C", _CAPTIONS[show][1])
+    caption(ax, f"{title}, along the path in C", "C", ylabel)
     return ax
 
 

@@ -44,7 +44,7 @@ def best_move(problem: SVMProblem, rows: Array, residual: Array, noise: Array) -
 def _gram(problem: SVMProblem, rows: Array) -> tuple[Array, Array]:
     """The matrix of the equations, and the scale of the rounding in its diagonal."""
     if problem._exact:
-        require_exact_size(len(rows))
+        _require_exact_size(len(rows))
     K = problem._space.gram(rows, rows)
     if problem._squared:
         K[np.diag_indices_from(K)] += problem._ridge[rows]
@@ -53,7 +53,12 @@ def _gram(problem: SVMProblem, rows: Array) -> tuple[Array, Array]:
     return (K[1:, 1:] - K[1:, :1]) - (K[:1, 1:] - K[0, 0]), K.diagonal()[1:] + K[0, 0]
 
 
-def require_exact_size(size: int) -> None:
+def require_exact_face(problem: SVMProblem, free: int) -> None:
+    """Refuse this many free samples if even the smaller system that `best_move` can choose is past the limit."""
+    _require_exact_size(min(free, problem.X.shape[1]) if problem.kernel is None and problem._squared else free)
+
+
+def _require_exact_size(size: int) -> None:
     remedy = "solve in floating point and call bounds(solution), or use fewer samples or features"
     _limits.require_at_most(size, _limits.EXACT_RANK, "unknowns in one exact linear system", remedy)
 
@@ -129,7 +134,7 @@ def _through_features(problem: SVMProblem, rows: Array, residual: Array) -> Move
     X, d, weights = problem._space.X[rows], problem.X.shape[1], 1 / problem._ridge[rows]
     A = with_ones(X) if problem.fit_intercept else X
     if problem._exact:
-        require_exact_size(A.shape[1])
+        _require_exact_size(A.shape[1])
     H = product(A.T * weights, A) if problem._exact else weighted_gram(A, weights)
     H[np.diag_indices(d)] += 1
     solve = (lambda pull: _by_elimination(H, pull).alpha) if problem._exact else Cholesky.of(H).solve

@@ -177,13 +177,13 @@ def _linear_svc(model: Any, data: Data) -> Fit:
 
 def _penalty(model: Any) -> Array:
     """C for each row of coef_. Version 1.8 replaced `penalty` by `l1_ratio`, and 1.10 replaced C by alpha = 1/C."""
-    searched = isinstance(model, LogisticRegressionCV)
-    if searched and not model.refit:
-        raise InputError("LogisticRegressionCV with refit=False averages several fits; use refit=True")
-    ratios = getattr(model, "l1_ratio_", 0) if searched else model.l1_ratio
-    if searched:
+    if isinstance(model, LogisticRegressionCV):
+        if not model.refit:
+            raise InputError("LogisticRegressionCV with refit=False averages several fits; use refit=True")
+        ratios = getattr(model, "l1_ratio_", 0)
         C = _reciprocal(model.alpha_) if hasattr(model, "alpha_") else model.C_
     else:
+        ratios = model.l1_ratio
         C = _reciprocal(model.alpha) if model.C == "deprecated" else model.C
     penalty, C = getattr(model, "penalty", "deprecated"), np.resize(C, model.coef_.shape[0]).astype(float)
     if penalty is None or np.isinf(C).all():
