@@ -3,29 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._errors import CvxmarginError, InfeasibleError, InputError, KKTError, NoMinimizerError, SolverError
+from .base.errors import CvxmarginError, InfeasibleError, InputError, KKTError, NoMinimizerError, SolverError
 
 if TYPE_CHECKING:
     from . import estimators, kernels, kkt, plot, report
-    from ._functions import cross_entropy, cross_entropy_gradient, log_softmax, softmax
-    from ._solve import solve, solve_dual, solve_primal
-    from ._storage import load, save
+    from .base.logits import cross_entropy, cross_entropy_gradient, log_softmax, softmax
     from .exact.bounds import bounds
     from .exact.path import path
+    from .front.solve import solve, solve_dual, solve_primal
     from .kkt.points import SoftmaxPoint, SVMPoint
     from .models.softmax import SoftmaxProblem
     from .models.svm import SVMProblem
+    from .storage import load, save
+    from .teach.grading import grade
     from .verify.audit import audit
     from .verify.derivation import derive
     from .verify.duals import check_dual
-    from .verify.grading import grade
 
 # Each name loads on first use, so that the command line starts without numpy or cvxpy.
 _MODULES = ("estimators", "kernels", "kkt", "plot", "report")
 _HOMES = {
-    "_functions": ("cross_entropy", "cross_entropy_gradient", "log_softmax", "softmax"),
-    "_solve": ("solve", "solve_dual", "solve_primal"),
-    "_storage": ("load", "save"),
+    "base.logits": ("cross_entropy", "cross_entropy_gradient", "log_softmax", "softmax"),
+    "front.solve": ("solve", "solve_dual", "solve_primal"),
+    "storage": ("load", "save"),
     "exact.bounds": ("bounds",),
     "exact.path": ("path",),
     "kkt.points": ("SoftmaxPoint", "SVMPoint"),
@@ -34,7 +34,7 @@ _HOMES = {
     "verify.audit": ("audit",),
     "verify.derivation": ("derive",),
     "verify.duals": ("check_dual",),
-    "verify.grading": ("grade",),
+    "teach.grading": ("grade",),
 }
 
 __all__ = [

@@ -9,13 +9,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._arrays import Array, dense
-from ._errors import InputError
-from ._functions import log_probabilities
-from ._inputs import floats, read_labels, read_matrix, read_weights
-from ._numbers import quoted
-from ._progress import progress
-from ._solve import solve
+from .base.arrays import Array, dense
+from .base.errors import InputError
+from .base.inputs import floats, read_labels, read_matrix, read_weights
+from .base.logits import log_probabilities
+from .base.numbers import quoted
+from .base.progress import progress
+from .front.solve import solve
 from .kernels import Precomputed
 from .models import libsvm
 from .models.softmax import SoftmaxProblem
@@ -129,7 +129,7 @@ class SVMClassifier(_Classifier):
         with progress("fitting") as report:
             for number, rows in enumerate(self._rows, 1):
                 report(f"pair {number} of {len(self._rows)}")
-                problem = libsvm.pair_problem(inputs, labels, weights, rows, kernel, **options)._from(source)
+                problem = libsvm.pair_problem(inputs, labels, weights, rows, kernel, **options).with_source(source)
                 solutions.append(solve(problem, self.method))
                 libsvm.forget_kernel_matrix(problem)
         self.solutions_ = tuple(solutions)
@@ -168,7 +168,7 @@ class SVMClassifier(_Classifier):
         X = self._read_new(X)
         X, precomputed = self._inputs(X), isinstance(self.solutions_[0].problem.kernel, Precomputed)
         pairs = zip(self.solutions_, self._rows, strict=True)
-        return np.column_stack([solution._decide(X[:, rows] if precomputed else X) for solution, rows in pairs])
+        return np.column_stack([solution.decide(X[:, rows] if precomputed else X) for solution, rows in pairs])
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for two classes. For more, each class's votes ("ovr") or each pair's f(x) ("ovo")."""
@@ -235,7 +235,7 @@ class SoftmaxClassifier(_Classifier):
         if not (kept := index >= 0).all():
             X, index, weights = X[kept], index[kept], weights[kept]
         weights = weights * self.class_weight_[index]
-        problem = SoftmaxProblem(X, self.classes_[index], self.C, weights, self.fit_intercept)._from(source)
+        problem = SoftmaxProblem(X, self.classes_[index], self.C, weights, self.fit_intercept).with_source(source)
         self.solution_ = solve(problem, self.method)
         parts = self.solution_.W.T, self.solution_.b
         self.coef_, self.intercept_ = (np.diff(part, axis=0) if len(part) == 2 else part.copy() for part in parts)
@@ -243,7 +243,7 @@ class SoftmaxClassifier(_Classifier):
 
     def _logits(self, X: Any) -> Array:
         X = self._read_new(X)
-        return self.solution_._decide(X)
+        return self.solution_.decide(X)
 
     def decision_function(self, X: Any) -> Array:
         """The logits. For two classes, the later one's minus the earlier one's."""

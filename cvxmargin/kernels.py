@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from ._arrays import Array, is_rational, product, squared_row_norms
-from ._errors import InputError
-from ._inputs import read_positive, read_scalar
-from ._numbers import Number, quoted, show, to_fraction
+from .base.arrays import Array, is_rational, product, squared_row_norms
+from .base.errors import InputError
+from .base.inputs import read_positive, read_scalar
+from .base.numbers import Number, quoted, show, to_fraction
 
 __all__ = ["RBF", "Polynomial", "Precomputed"]
 
@@ -42,12 +42,12 @@ class Polynomial:
     def __repr__(self) -> str:
         return f"Polynomial(degree={self.degree}, gamma={show(self.gamma)}, coef0={show(self.coef0)})"
 
-    def _of_products(self, products: Array) -> Array:
+    def of_products(self, products: Array) -> Array:
         number = to_fraction if is_rational(products) else float
         return (number(self.gamma) * products + number(self.coef0)) ** self.degree
 
     def _matrix(self, A: Array, B: Array) -> Array:
-        return self._of_products(product(A, B.T))
+        return self.of_products(product(A, B.T))
 
 
 @dataclass(frozen=True, repr=False)

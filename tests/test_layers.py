@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "cvxmargin"
-LAYERS = ["models", "kkt", "solvers", "exact", "_solve _storage", "verify", "plot report estimators", "cli"]
+LAYERS = ["base", "kernels program", "models", "kkt", "solvers", "exact", "front storage", "verify teach"]
+LAYERS += ["plot report estimators datafiles", "cli"]
 RANKS = {part: rank for rank, layer in enumerate(LAYERS, 1) for part in layer.split()}
-LEAVES = {file.stem for file in PACKAGE.glob("*.py")} - {*RANKS, "__init__"}
 
 
 def rank(module):
     """The package's own top level reaches every layer, so it ranks with the last."""
     part = [*module.split("."), ""][1]
-    return 0 if part in LEAVES else RANKS.get(part, len(LAYERS))
+    return RANKS.get(part, len(LAYERS))
 
 
 def upward_imports(module, source):
@@ -54,3 +54,7 @@ def test_help_and_verify_load_no_numerical_library(arguments):
     output = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True)
     loaded = set(output.stdout.splitlines()[-1].split())
     assert "click" in loaded and not loaded & {"numpy", "cvxpy", "sklearn", "matplotlib", "flint"}
+
+
+def test_no_file_name_has_a_leading_underscore():
+    assert [file.name for file in PACKAGE.rglob("_*.py") if file.name != "__init__.py"] == []

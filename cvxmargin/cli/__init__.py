@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from .._errors import CvxmarginError, InputError
-from .._progress import is_working
+from ..base.errors import CvxmarginError, InputError
+from ..base.progress import is_working
 
 _COMMANDS = ("solve", "predict", "verify", "derive", "audit", "path")
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130

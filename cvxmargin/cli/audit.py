@@ -20,7 +20,7 @@ def command(model: str, data: DataRequest, cost: str | None, tolerance: str | No
     MODEL is a file that svm-train wrote, and FILE is the data that it was trained on. For scikit-learn and PyTorch
     models, call cvxmargin.audit in Python: a pickle can run code, so none is ever loaded.
     """
-    from ..verify.audit._audit import audit_from
+    from ..verify.audit.judging import audit_from
 
     dataset = data.read()
     result = audit_from(source_of(dataset), model, dataset.X, dataset.labels, cost, tolerance=tolerance)
@@ -47,6 +47,6 @@ def _part(part: Any) -> dict[str, Any]:
         "gap": part.gap,
         "suboptimality": part.suboptimality,
         "conditions": conditions_json(part.report),
-        "lines": part.problem._source.lines,
+        "lines": part.problem.source.lines,
         **{name: samples.get(name) for name in ("lam", "mu", "xi")},
     }

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from .._errors import InputError
-from .._numbers import fraction_text, visible
+from ..base.errors import InputError
+from ..base.numbers import fraction_text, visible
 from .data import Dataset
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from .._errors import InputError
-from .._numbers import quoted, show, visible
+from ..base.errors import InputError
+from ..base.numbers import quoted, show, visible
 from .data import Dataset, Layout, layout_options
 from .output import json_option, print_json, print_remarks
 from .problem import drop_missing_option
@@ -28,12 +28,12 @@ def command(
     MODEL comes from solve --save, and its answer is checked again. FILE is a table, a workbook or a LIBSVM file,
     or - for standard input. If it has labels, the accuracy is reported.
     """
-    from .._storage import load
+    from ..storage import load
 
     solution = load(model)
     problem = solution.problem
     # Standardising is done in floats, so there the digits as written would gain nothing.
-    exact = problem._exact and not in_floats and problem._source.mean is None
+    exact = problem.is_exact and not in_floats and problem.source.mean is None
     dataset = _read(problem, file, layout, label, drop_missing, exact)
     print_remarks(dataset)
     positions, scores = _predict(solution, dataset, exact)
@@ -68,7 +68,7 @@ def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missi
     from .data.columns import ModelColumns
     from .data.read import read_for_prediction
 
-    source, count = problem._source, problem.X.shape[1]
+    source, count = problem.source, problem.X.shape[1]
     names, columns = source.feature_names, source.columns
     if names and columns is None and source.lines is None:  # a data frame's names are matched like a header
         names, columns = tuple(map(tidy, names)), tuple(range(count))
@@ -89,12 +89,12 @@ def _predict(solution: Any, dataset: Dataset, exact: bool) -> tuple[Any, Any]:
     """Each sample's position among the classes, and its f(x) or its probabilities."""
     import numpy as np
 
-    from .._functions import softmax
-    from .._inputs import floats
+    from ..base.inputs import floats
+    from ..base.logits import softmax
 
     with np.errstate(all="ignore"):
-        X = solution.problem._source.standardize(dataset.X)
-        scores = solution._decide(X)
+        X = solution.problem.source.standardize(dataset.X)
+        scores = solution.decide(X)
     if not exact and not (finite := np.isfinite(floats(scores)).reshape(len(scores), -1).all(axis=1)).all():
         raise InputError(f"line {dataset.lines[finite.argmin()]}: the score overflows; check that row's numbers")
     return ((scores > 0).astype(int), scores) if scores.ndim == 1 else (scores.argmax(axis=1), softmax(scores))

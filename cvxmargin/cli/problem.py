@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .._errors import InputError
+from ..base.errors import InputError
 from .data import Dataset, Layout, layout_options
 from .output import print_remarks
 
@@ -62,11 +62,11 @@ class ModelRequest:
             if kernel or self.loss:
                 remedy = "omit it" if class_count == 2 else "omit it, or keep two classes with --classes A,B"
                 raise InputError(f"--{'kernel' if kernel else 'loss'} does not apply to softmax; {remedy}")
-            return SoftmaxProblem(X, dataset.labels, C, fit_intercept=self.intercept)._from(source)
+            return SoftmaxProblem(X, dataset.labels, C, fit_intercept=self.intercept).with_source(source)
         if class_count > 2:
             raise InputError(f"there are {class_count} classes and an SVM takes two; keep two with --classes A,B")
         loss = self.loss or "hinge"
-        return SVMProblem(X, dataset.labels, C, kernel, loss=loss, fit_intercept=self.intercept)._from(source)
+        return SVMProblem(X, dataset.labels, C, kernel, loss=loss, fit_intercept=self.intercept).with_source(source)
 
     def _kernel(self, feature_count: int) -> Any:
         from ..kernels import RBF, Polynomial, Precomputed

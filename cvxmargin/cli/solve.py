@@ -56,7 +56,7 @@ def _summary(solution: Any) -> dict[str, Any]:
     return {
         "samples": problem.X.shape[0],
         "features": problem.X.shape[1],
-        "feature_names": problem._source.feature_names,
+        "feature_names": problem.source.feature_names,
         "classes": problem.classes,
         "C": problem.C,
         **answer,
@@ -66,8 +66,8 @@ def _summary(solution: Any) -> dict[str, Any]:
         "ok": report.ok,
         "method": solution.method,
         "conditions": conditions_json(report),
-        "mean": problem._source.mean,
-        "scale": problem._source.scale,
-        "lines": problem._source.lines,
+        "mean": problem.source.mean,
+        "scale": problem.source.scale,
+        "lines": problem.source.lines,
         **{name: getattr(solution, name) for name in ("lam", "mu", "xi")},
     }

@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 from scipy import linalg, sparse
 
-from .._arrays import EPSILON, Array, blocks
+from ..base.arrays import EPSILON, Array, blocks
 from ..kernels import RBF, Polynomial, Precomputed
 from ..models.svm import SVMProblem
 from .balls import ENTRY_COST, MATRIX_COST, Rows, Work, as_written, matrix_product, points
@@ -18,9 +18,9 @@ class BallKernel:
 
     def __init__(self, problem: SVMProblem, support_size: int, work: Work) -> None:
         self.kernel, self.work = problem.kernel, work
-        self.may_be_indefinite = self.kernel is not None and problem._space.may_be_indefinite
-        counted = np.flatnonzero(problem._counted)
-        X = problem._arguments["X"][counted]
+        self.may_be_indefinite = self.kernel is not None and problem.space.may_be_indefinite
+        counted = np.flatnonzero(problem.counted)
+        X = problem.arguments["X"][counted]
         if isinstance(self.kernel, Precomputed):
             self.features: Any = counted
         else:

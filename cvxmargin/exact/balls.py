@@ -15,8 +15,8 @@ import numpy as np
 from flint import arb, arb_mat, fmpq
 from scipy import sparse
 
-from .. import _limits
-from .._arrays import Array
+from ..base import limits
+from ..base.arrays import Array
 
 # What each step costs, in multiplications of two balls.
 ENTRY_COST = 20  # making a ball of a datum, or taking its exponential
@@ -34,7 +34,7 @@ class Work:
 
     def begin(self, products: float, stage: str) -> None:
         what = f"multiplications of balls for {stage}"
-        _limits.require_at_most(math.ceil(products), _limits.BOUND_PRODUCTS, what, "use fewer samples or features")
+        limits.require_at_most(math.ceil(products), limits.BOUND_PRODUCTS, what, "use fewer samples or features")
         self.report(stage)
 
 

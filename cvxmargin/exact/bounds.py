@@ -7,9 +7,9 @@ from typing import Any, cast
 
 from flint import ctx
 
-from .._errors import InputError, SolverError
-from .._numbers import show
-from .._progress import progress
+from ..base.errors import InputError, SolverError
+from ..base.numbers import show
+from ..base.progress import progress
 from ..kernels import RBF
 from ..kkt import SoftmaxSolution, SVMSolution
 from . import bounds_softmax, bounds_svm
@@ -52,10 +52,10 @@ def bounds(solution: SVMSolution | SoftmaxSolution) -> tuple[Fraction, Fraction]
     if not isinstance(solution, SVMSolution | SoftmaxSolution):
         raise InputError(f"a {type(solution).__name__} has no bounds; give the result of solve")
     problem = solution.problem
-    if problem._exact:
+    if problem.is_exact:
         optimum = cast(Fraction, solution.objective)
         return optimum, optimum
-    if isinstance(solution, SoftmaxSolution) and problem._unbounded:
+    if isinstance(solution, SoftmaxSolution) and problem.infinite_C:
         raise InputError(
             "bounds cannot be proved for softmax with no penalty, whose dual needs Xᵀλ = 0 exactly; use a finite C"
         )
@@ -70,7 +70,7 @@ def bounds(solution: SVMSolution | SoftmaxSolution) -> tuple[Fraction, Fraction]
             if lower <= upper < lower * (1 + _WIDTH):
                 return lower, upper
     cause = "the problem is too ill-conditioned; standardise X, or lower C"
-    if getattr(problem._space, "may_be_indefinite", False):
+    if getattr(problem.space, "may_be_indefinite", False):
         cause = "rounding may have left the kernel matrix indefinite; lower C, or give the kernel by its formula"
     raise SolverError(
         f"the optimum is proved to lie between about {show(float(lower), 15)} and {show(float(upper), 15)}, "
@@ -80,11 +80,11 @@ def bounds(solution: SVMSolution | SoftmaxSolution) -> tuple[Fraction, Fraction]
 
 def _precision(problem: Any) -> int:
     """Sums of terms as large as Cᵢ‖xᵢ‖² cancel down to about 1, and the data is not centred here."""
-    kernel, counted = getattr(problem, "kernel", None), problem._counted
+    kernel, counted = getattr(problem, "kernel", None), problem.counted
     size = float(abs(problem.X).max())
-    factors = [size, size, problem._space.squared_radius, float(kernel.gamma) if isinstance(kernel, RBF) else 1]
+    factors = [size, size, problem.space.squared_radius, float(kernel.gamma) if isinstance(kernel, RBF) else 1]
     factors += [
-        1 if problem._unbounded else problem.C,
+        1 if problem.infinite_C else problem.C,
         problem.sample_weight.max(),
         problem.sample_weight[counted].min(),
     ]

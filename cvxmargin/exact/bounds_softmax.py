@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx
 
-from .._arrays import Array
+from ..base.arrays import Array
 from ..kkt import SoftmaxSolution
 from ..models.softmax import SoftmaxProblem
 from ..solvers.newton import Position, steps
@@ -20,7 +20,7 @@ def estimates(solution: SoftmaxSolution, work: Work) -> Iterator[tuple[Any, Any]
     problem, (m, K) = solution.problem, solution.lam.shape
     entries = problem.X.size
     work.begin((entries + 2 * m * K + solution.W.size) * ENTRY_COST + 2 * entries * K, "the losses")
-    X, written = Rows(problem._arguments["X"], work), problem._arguments
+    X, written = Rows(problem.arguments["X"], work), problem.arguments
     C = as_written(written["sample_weight"])[:, None] * as_written(written["C"])
     Y = as_written(written["y"] if written["y"].ndim == 2 else problem.Y)
     Y = Y / Y.sum(axis=1, keepdims=True)  # rounded targets need not sum to exactly 1
@@ -60,7 +60,7 @@ def _newton_step(
     problem: SoftmaxProblem, W: Array, b: Array, W_descent: Array, b_descent: Array
 ) -> tuple[Array, Array]:
     """The gradient is known to many digits, so a Hessian in floats is enough to gain digits in W and b."""
-    centre, d = points(problem._space.centre), len(W)
+    centre, d = points(problem.space.centre), len(W)
     position = Position.at(problem)
     rows = len(position.parameters)
     position = position.moved(np.vstack([W, b + centre @ W])[:rows].astype(float))

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import arb
 
-from .. import _limits
-from .._arrays import Array
-from .._errors import InputError
-from .._inputs import rational
+from ..base import limits
+from ..base.arrays import Array
+from ..base.errors import InputError
+from ..base.inputs import rational
 from ..kkt import SVMSolution
 from ..models.space import KernelSpace
 from ..models.svm import SVMProblem
@@ -25,16 +25,16 @@ from .polish import polish
 
 def estimates(solution: SVMSolution, work: Work) -> Iterator[tuple[Any, Any]]:
     """Balls around a value below the optimum and one above it: from the solution, and then from better points."""
-    problem, counted = solution.problem, solution.problem._counted
+    problem, counted = solution.problem, solution.problem.counted
     kernel = BallKernel(problem, len(solution.support), work)
     program = _Program(problem, kernel)
-    lam, at_cap = points(solution.lam[counted]), (solution.lam >= problem._caps)[counted]
+    lam, at_cap = points(solution.lam[counted]), (solution.lam >= problem.caps)[counted]
     lam[at_cap] = program.costs[at_cap]
     point = program.at(lam, arb(solution.b), None if solution.w is None else points(solution.w[kernel.features]))
     delta = kernel.deficit() if kernel.may_be_indefinite else arb(0)
     yield point.dual, program.primal(point, delta)
 
-    caps = program.costs if problem._boxed else None
+    caps = program.costs if problem.boxed else None
     lam, b = polish(kernel, program.y, lam, point.b, point.scores, caps, program.ridge, problem.fit_intercept)
     point = program.at(lam, b, None)
     yield point.dual, (upper := program.primal(point, delta))
@@ -46,10 +46,10 @@ def estimates(solution: SVMSolution, work: Work) -> Iterator[tuple[Any, Any]]:
 
 
 def _is_semidefinite_as_written(problem: SVMProblem) -> bool:
-    if problem.kernel is None or len(problem.y) > _limits.PROVED_MATRIX_SAMPLES:
+    if problem.kernel is None or len(problem.y) > limits.PROVED_MATRIX_SAMPLES:
         return False
     try:
-        KernelSpace(rational(problem._arguments["X"]), problem._counted, problem.kernel).prove_semidefinite()
+        KernelSpace(rational(problem.arguments["X"]), problem.counted, problem.kernel).prove_semidefinite()
     except InputError:
         return False
     return True
@@ -69,11 +69,11 @@ class _Program:
 
     def __init__(self, problem: SVMProblem, kernel: BallKernel) -> None:
         self.problem, self.kernel = problem, kernel
-        self.y = problem.y[problem._counted].astype(object)
-        self.costs = as_written(problem._arguments["sample_weight"][problem._counted])
-        if not problem._unbounded:
-            self.costs = self.costs * as_written(problem._arguments["C"])
-        self.ridge = 1 / (2 * self.costs) if problem._squared else 0 * self.costs
+        self.y = problem.y[problem.counted].astype(object)
+        self.costs = as_written(problem.arguments["sample_weight"][problem.counted])
+        if not problem.infinite_C:
+            self.costs = self.costs * as_written(problem.arguments["C"])
+        self.ridge = 1 / (2 * self.costs) if problem.squared_hinge else 0 * self.costs
 
     def at(self, lam: Array, b: Any, w: Array | None) -> _Point:
         """If w is None, it is Σ λᵢyᵢφ(xᵢ)."""
@@ -94,7 +94,7 @@ class _Program:
 
     def _feasible(self, lam: Array) -> Array:
         """Balls around a λ that is exactly feasible: clipped to its box, with the heavier class scaled down."""
-        if self.problem._boxed:
+        if self.problem.boxed:
             lam = minimum(lam, self.costs)
         if not self.problem.fit_intercept:
             return lam
@@ -110,10 +110,10 @@ class _Program:
             widened = point.squared_norm + delta * (lam @ lam)
             if (room := worst * worst - delta * widened) > 0:
                 values.append(widened / room / 2)
-        if problem._squared and least(self.ridge) > delta:
+        if problem.squared_hinge and least(self.ridge) > delta:
             slack = maximum(1 - margin - lam * delta, arb(0))
             values.append((point.squared_norm + lam @ lam * delta + slack @ (slack / (self.ridge - delta))) / 2)
-        if problem._boxed:
+        if problem.boxed:
             # A margin that rounding leaves short of 1 costs Cᵢ times that. Stretching (w, b) costs only λᵢ times it.
             short = least([arb(1), *margin[lam < self.costs]]).lower()
             stretches = [1, 1 / short] if 0 < short < 1 else [1]
@@ -123,12 +123,12 @@ class _Program:
     def sharpened(self, point: _Point, upper: Any) -> Any:
         """A sample off the margin can bear a large δᵢ at no cost, and then those on it need none."""
         caps = np.full(len(self.y), 2 * upper.upper())  # λ′ gains by shrinking unless Σ λ′ᵢ ≤ 2 dual(λ′)
-        caps = minimum(caps, self.costs) if self.problem._boxed else caps
+        caps = minimum(caps, self.costs) if self.problem.boxed else caps
         if not all(cap.is_finite() for cap in caps):
             return upper
         delta = self.ridge + abs(1 - point.margin - self.ridge * point.lam) / caps
         # Σ λ′ᵢyᵢ = 0, so a constant added to K costs only ½ constant · (Σ λᵢyᵢ)².
-        constant, imbalance = arb(self.problem._space.squared_radius * self.problem.fit_intercept), point.lam @ self.y
+        constant, imbalance = arb(self.problem.space.squared_radius * self.problem.fit_intercept), point.lam @ self.y
         delta = delta + self.kernel.deficit(np.diag(delta) + constant)
         return self._at_ends(point, caps, delta, 1) + constant * imbalance * imbalance / 2
 

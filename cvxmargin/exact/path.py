@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import _limits
-from .._arrays import Array
-from .._display import Block, Displayed, Table
-from .._errors import InputError
-from .._inputs import read_positive
-from .._numbers import Number, printable, show, to_fraction
-from .._progress import progress
+from ..base import limits
+from ..base.arrays import Array
+from ..base.display import Block, Displayed, Table
+from ..base.errors import InputError
+from ..base.inputs import read_positive
+from ..base.numbers import Number, printable, show, to_fraction
+from ..base.progress import progress
 from ..kkt import SVMSolution
 from ..models.svm import SVMProblem
 from ..solvers.box import Box
@@ -73,19 +73,19 @@ class Path(Displayed):
         piece = self._pieces[bisect_left(self._pieces, C, key=lambda piece: piece.stop)]
         return exact_solution(_at_cost(self.problem, C), piece.lam(C) * self.problem.y)
 
-    def _blocks(self) -> Iterator[Block]:
+    def display(self) -> Iterator[Block]:
         count = len(self.breakpoints)
         yield (
             f"{count:,} breakpoint{'s' * (count != 1)} between C = {show(self.C_min)} and C = {show(self.C_max)}. "
-            f"{self.problem._describe_classes()}"
+            f"{self.problem.describe_classes()}"
         )
-        moves = {C: self._describe(list(events)) for C, events in groupby(self.events, lambda event: event.C)}
+        moves = {C: self.describe(list(events)) for C, events in groupby(self.events, lambda event: event.C)}
         if values := sorted({*self.breakpoints, *moves}):
             rows = [[C, float(C), moves.get(C, "a multiplier reaches its bound")] for C in values]
             yield Table(["C", "in decimals", "as C grows past it"], rows)
 
-    def _describe(self, events: list[Event]) -> str:
-        moves = [f"{self.problem._source.sample(event.sample)} {_MOVES[event.after]}" for event in events]
+    def describe(self, events: list[Event]) -> str:
+        moves = [f"{self.problem.source.sample(event.sample)} {_MOVES[event.after]}" for event in events]
         hidden = len(moves) - _SHOWN_MOVES
         return ", ".join(moves[:_SHOWN_MOVES]) + f", and {hidden:,} more" * (hidden > 0)
 
@@ -103,12 +103,12 @@ def path(problem: SVMProblem, C_min: Any, C_max: Any) -> Path:
     """
     if not isinstance(problem, SVMProblem) or problem.loss != "hinge":
         raise InputError("only the hinge SVM is piecewise linear in C; solve other problems at each C in turn")
-    _limits.require_at_most(len(problem.y), _limits.PATH_SAMPLES, "samples in a path", "use fewer, or solve at each C")
+    limits.require_at_most(len(problem.y), limits.PATH_SAMPLES, "samples in a path", "use fewer, or solve at each C")
     C_min, C_max = to_fraction(read_positive(C_min, "C_min")), to_fraction(read_positive(C_max, "C_max"))
     if not C_min < C_max:
         raise InputError(f"C_min is {show(C_min)} and C_max is {show(C_max)}; make C_min the smaller")
     require_rational(problem)
-    problem = problem._rational
+    problem = problem.in_fractions
     breakpoints: list[Fraction] = []
     pieces, events, last = [], [], None
     with progress("path") as report:
@@ -116,7 +116,7 @@ def path(problem: SVMProblem, C_min: Any, C_max: Any) -> Path:
             if last is not None:
                 C, before, after = printable(stretch.piece.start), last.positions, stretch.positions
                 breakpoints += [C] * bool(stretch.scores != last.scores)
-                for i in np.flatnonzero((before != after) & problem._counted).tolist():
+                for i in np.flatnonzero((before != after) & problem.counted).tolist():
                     events.append(Event(C, i, _POSITIONS[before[i]], _POSITIONS[after[i]]))
             pieces.append(stretch.piece)
             last = stretch
@@ -156,6 +156,6 @@ def _short_fraction(low: Fraction, high: Fraction) -> Fraction:
 
 def _at_cost(problem: SVMProblem, C: Number) -> SVMProblem:
     """The rational problem at another C, sharing the samples' space, which does not depend on it."""
-    arguments, floating = problem._arguments | {"C": C}, problem._floating
-    floating = floating._with(C=float(C), _arguments=arguments, _space=floating._space)
-    return problem._with(C=printable(C), _arguments=arguments, _space=problem._space, _twin=floating)
+    arguments, floating = problem.arguments | {"C": C}, problem.in_floats
+    floating = floating.copy_with(C=float(C), arguments=arguments, space=floating.space)
+    return problem.copy_with(C=printable(C), arguments=arguments, space=problem.space, _twin=floating)

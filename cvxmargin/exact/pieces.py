@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from .._arrays import Array, from_flint, from_fmpq, to_flint
-from .._linalg import row_reduce
-from .._numbers import Number
+from ..base.arrays import Array, from_flint, from_fmpq, to_flint
+from ..base.linalg import row_reduce
+from ..base.numbers import Number
 from ..models.svm import SVMProblem
 
 # A split gives each sample one of these. They also index where it lies: inside, on the margin, outside.
@@ -69,7 +69,7 @@ class Splits:
 
     def __init__(self, problem: SVMProblem) -> None:
         self.problem, self.linear = problem, problem.kernel is None
-        self._rows = to_flint(problem.X if self.linear else problem._space.matrix)
+        self._rows = to_flint(problem.X if self.linear else problem.space.matrix)
         self._columns = self._rows.transpose()
         self._signed_weights = to_flint(problem.y * problem.sample_weight).entries()
         self._labels = to_flint(np.column_stack([problem.y, 0 * problem.y]))
@@ -85,7 +85,7 @@ class Splits:
         kinks, denominator = _integers(self._labels - scores)  # the b at which each margin is 1
 
         # b lies above the kink of every bounded sample whose λᵢyᵢ can rise, and below that of every other one.
-        bounded = np.flatnonzero((split != FREE) & problem._counted)
+        bounded = np.flatnonzero((split != FREE) & problem.counted)
         rising = capped[bounded] == (y[bounded] < 0)
         below, above, pinching = bounded[rising], bounded[~rising], []
         low = high = kinks[free[0]] if free.size and problem.fit_intercept else 0 * kinks[0]
@@ -128,7 +128,7 @@ class Splits:
             return None if imbalance else (alpha, np.zeros((0, 2), object))
         scores = self._scores(alpha)[1]
         system = np.zeros((n + 1, n + 3), object)
-        system[:n, :n], system[n, n] = problem._space.gram(free, free), 1 - problem.fit_intercept
+        system[:n, :n], system[n, n] = problem.space.gram(free, free), 1 - problem.fit_intercept
         system[:n, n] = system[n, :n] = int(problem.fit_intercept)
         system[:n, -2], system[:, -1] = problem.y[free], [*(-scores[i, 1] for i in free.tolist()), -imbalance]
         reduced, pivots = row_reduce(system)

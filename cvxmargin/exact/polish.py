@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flint import arb, arb_mat
 
-from .._arrays import Array
+from ..base.arrays import Array
 from .ball_kernels import BallKernel
 from .balls import MATRIX_COST, matrix_product, midpoints
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._decide import check, recover
+from .decide import check, recover
 from .report import Condition, Report
 from .solution import SoftmaxSolution, SVMSolution
 

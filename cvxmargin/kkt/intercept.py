@@ -6,28 +6,28 @@ kink, and a negative one for b above it. This needs no free support vector, and 
 
 import numpy as np
 
-from .._arrays import Array, rounding
-from .._inputs import floats
-from .._numbers import Number
+from ..base.arrays import Array, rounding
+from ..base.inputs import floats
+from ..base.numbers import Number
 from ..models.svm import SVMProblem
 
 
 def best_intercepts(problem: SVMProblem, scores: Array) -> tuple[Number, Number]:
     """The ends of the interval of b that minimises the primal, given the scores w·xᵢ."""
-    counted = problem._counted
+    counted = problem.counted
     kinks, positive = (problem.y - scores)[counted], problem.y[counted] > 0
-    if problem._unbounded:
+    if problem.infinite_C:
         middle = (kinks[positive].max() + kinks[~positive].min()) / 2
         return middle, middle
     order = np.argsort(floats(kinks))
-    if problem._exact:
+    if problem.is_exact:
         order = order[np.argsort(kinks[order], kind="stable")]  # nearly sorted, so few fractions are compared
-    kinks, positive, costs = kinks[order], positive[order], problem._costs[counted][order]
-    if problem._squared:
+    kinks, positive, costs = kinks[order], positive[order], problem.costs[counted][order]
+    if problem.squared_hinge:
         return (_least_squares(kinks, positive, costs),) * 2
     # The loss's slope just above each kink. A slope of zero leaves b free up to the next kink.
     rising, falling = _split_sums(costs, positive)
-    slope, tie = rising - falling, 0 if problem._exact else rounding(len(costs)) * rising
+    slope, tie = rising - falling, 0 if problem.is_exact else rounding(len(costs)) * rising
     return kinks[np.argmax(slope >= -tie)], kinks[np.argmax(slope > tie)]
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, ReadOnlyArrays, dense, frozen, is_rational
-from .._display import Block, Displayed, Table
-from .._errors import InputError
-from .._inputs import as_array, floats, read_written
-from .._numbers import Number, show_vector
+from ..base.arrays import Array, ReadOnlyArrays, dense, frozen, is_rational
+from ..base.display import Block, Displayed, Table
+from ..base.errors import InputError
+from ..base.inputs import as_array, floats, read_written
+from ..base.numbers import Number, show_vector
 
 
 class _Point(Displayed, ReadOnlyArrays):
@@ -33,7 +33,7 @@ class _Point(Displayed, ReadOnlyArrays):
         values = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
         return {name: value for name, value in values.items() if value is not None}
 
-    def _shaped(self, X: Array, **shapes: tuple[int, ...]) -> list[Any]:
+    def shaped(self, X: Array, **shapes: tuple[int, ...]) -> list[Any]:
         """The named values in these shapes, and in the same kind of number as X. Missing ones are None."""
         values = []
         for name, shape in shapes.items():
@@ -45,7 +45,7 @@ class _Point(Displayed, ReadOnlyArrays):
             values.append(value)
         return values
 
-    def _blocks(self) -> Iterator[Block]:
+    def display(self) -> Iterator[Block]:
         yield Table([], [[name, show_vector(np.ravel(value))] for name, value in self._given().items()])
 
 

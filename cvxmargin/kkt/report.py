@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._display import Block, Displayed, Formula, Table
-from .._numbers import Number, printable, show
-from .tolerances import COARSE_GAP
+from ..base.display import Block, Displayed, Formula, Table
+from ..base.numbers import Number, printable, show
+from ..base.tolerances import COARSE_GAP
 
 _SHOWN_SAMPLES = 60
 
@@ -29,7 +29,7 @@ class Condition:
     """
 
     name: str
-    _formula: Formula
+    typeset: Formula
     residual: Number
     tolerance: Number
     worst: int | None = None
@@ -38,7 +38,7 @@ class Condition:
     @property
     def formula(self) -> str:
         """The condition in plain text."""
-        return self._formula.text
+        return self.typeset.text
 
     @property
     def holds(self) -> bool:
@@ -92,7 +92,7 @@ class Samples(Displayed, Mapping[str, np.ndarray]):
         ]
         return Table(header, cells)
 
-    def _blocks(self) -> Iterator[Block]:
+    def display(self) -> Iterator[Block]:
         count = len(next(iter(self.values())))
         yield self._table(range(min(count, _SHOWN_SAMPLES)))
         if count > _SHOWN_SAMPLES:
@@ -137,7 +137,7 @@ class Report(Displayed):
     def __bool__(self) -> bool:
         return self.ok
 
-    def _verdict(self) -> str:
+    def verdict(self) -> str:
         if self.ok:
             how = "exactly, which proves optimality" if self.exact else "within tolerance, in floating point"
             coarse = self.gap is not None and self.gap > COARSE_GAP
@@ -148,18 +148,18 @@ class Report(Displayed):
         failures = [f"{c.name} ({c.where})" if c.where else c.name for c in self.conditions if not c.holds]
         return f"Not optimal: {', '.join(failures)} {'fails' if len(failures) == 1 else 'fail'}."
 
-    def _blocks(self) -> Iterator[Block]:
+    def display(self) -> Iterator[Block]:
         yield Table(
             ["condition", "formula", "residual", "tolerance", "worst at", ""],
             [
-                [c.name, c._formula, show(c.residual, 2), show(c.tolerance, 2), c.where, "ok" if c.holds else "FAILS"]
+                [c.name, c.typeset, show(c.residual, 2), show(c.tolerance, 2), c.where, "ok" if c.holds else "FAILS"]
                 for c in self.conditions
             ],
         )
         values = [("primal", self.primal, 12), ("dual", self.dual, 12), ("gap", self.gap, 2)]
         if known := [f"{name} {show(value, digits)}" for name, value, digits in values if value is not None]:
             yield Table([], [known])
-        yield self._verdict()
+        yield self.verdict()
 
 
 def relative_gap(primal: Number, dual: Number) -> Number:

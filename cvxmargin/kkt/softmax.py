@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from .._arrays import EPSILON, Array, frozen, rounding
-from .._display import Formula
-from .._functions import shortfall
+from ..base.arrays import EPSILON, Array, frozen, rounding
+from ..base.display import Formula
+from ..base.logits import shortfall
+from ..base.tolerances import EXISTENCE_STEP
 from ..models.curvature import Hessian, design
 from ..models.softmax import SoftmaxProblem
 from .report import Report, Samples, measure, relative_gap
 from .softmax_claim import Claim
-from .tolerances import EXISTENCE_STEP, multiplier_scale
+from .tolerances import multiplier_scale
 
 FORMULAS = {
     "stationarity_w": Formula("W = Xᵀλ", r"W = X^\top\lambda"),
@@ -35,7 +36,7 @@ _NO_INTERCEPT = {"stationarity_b": Formula("b = 0", "b = 0")}
 
 def violations(problem: SoftmaxProblem, claim: Claim, relative: float) -> Iterator[tuple[str, Array, Array]]:
     """Each condition's name, how far the claim is from meeting it, and how far it may be."""
-    Y, C, space = problem.Y, problem._costs[:, None], problem._space
+    Y, C, space = problem.Y, problem.costs[:, None], problem.space
     lam, mu, xi, P, W, loss, noise = claim.lam, claim.mu, claim.xi, claim.P, claim.W, claim.loss, claim.noise
     Q = np.exp(claim.log_Q)
     largest, negligible = abs(lam).max(), relative * multiplier_scale(problem, lam)
@@ -45,14 +46,14 @@ def violations(problem: SoftmaxProblem, claim: Claim, relative: float) -> Iterat
     lam_tolerance = negligible + lam_noise + relative * sensitivity
     loss_tolerance = relative * loss + noise[:, 0]
 
-    W_scale = np.minimum(largest * space.column_sizes[:, None], math.inf if problem._unbounded else abs(W).max())
+    W_scale = np.minimum(largest * space.column_sizes[:, None], math.inf if problem.infinite_C else abs(W).max())
     W_tolerance = relative * W_scale + space.weight_sizes(lam_noise).max(axis=1, keepdims=True)
-    yield "stationarity_w", abs(W * (not problem._unbounded) - space.weights_of(lam)), W_tolerance
+    yield "stationarity_w", abs(W * (not problem.infinite_C) - space.weights_of(lam)), W_tolerance
     if problem.fit_intercept:
         yield "stationarity_b", abs(lam.sum(axis=0)), relative * largest + lam_noise.sum(axis=0).max()
     elif claim.b.any():
         yield "stationarity_b", abs(claim.b), 0
-    yield "stationarity_xi", abs(mu - problem._costs), relative * problem._costs
+    yield "stationarity_xi", abs(mu - problem.costs), relative * problem.costs
     yield "stationarity_z", abs(lam - C * shortfall(Y, Q)), lam_tolerance
 
     yield "primal_loss", loss - xi, loss_tolerance
@@ -63,7 +64,7 @@ def violations(problem: SoftmaxProblem, claim: Claim, relative: float) -> Iterat
 
     yield "slackness_loss", abs(mu * (xi - loss)), abs(mu) * loss_tolerance
     yield "fenchel_young", fenchel_young(claim), loss_tolerance
-    if problem._unbounded:
+    if problem.infinite_C:
         yield "existence", _newton_reach(problem, Q), EXISTENCE_STEP
 
 
@@ -83,17 +84,17 @@ def _newton_reach(problem: SoftmaxProblem, Q: Array) -> float:
     hessian = Hessian(problem, A, np.nan_to_num(Q))
     if hessian.rank < Hessian(problem, A, np.full_like(Q, 1 / Q.shape[1])).rank:
         return math.inf
-    step = hessian.solve(A.T @ (problem._costs[:, None] * shortfall(problem.Y, Q)))
-    return float(np.ptp((A @ step)[problem._counted], axis=1).max())
+    step = hessian.solve(A.T @ (problem.costs[:, None] * shortfall(problem.Y, Q)))
+    return float(np.ptp((A @ step)[problem.counted], axis=1).max())
 
 
 def primal_value(problem: SoftmaxProblem, claim: Claim) -> float:
-    return float((0 if problem._unbounded else (claim.W**2).sum() / 2) + problem._costs @ claim.loss)
+    return float((0 if problem.infinite_C else (claim.W**2).sum() / 2) + problem.costs @ claim.loss)
 
 
 def dual_value(problem: SoftmaxProblem, claim: Claim) -> float:
     """The dual objective at distributions near P, mixed with one constant distribution until Σ λᵢ = 0."""
-    Y, C = problem.Y, problem._costs
+    Y, C = problem.Y, problem.costs
     P = claim.P.clip(np.finfo(float).tiny)
     P = P / P.sum(axis=1, keepdims=True)
     lam = C[:, None] * shortfall(Y, P)
@@ -104,29 +105,29 @@ def dual_value(problem: SoftmaxProblem, claim: Claim) -> float:
     top = np.eye(P.shape[1], dtype=bool)[P.argmax(axis=1)]
     others = np.where(top, 0, P)  # the likeliest class's 1 − P has lost its digits, and these have not
     entropy = special.entr(others).sum(axis=1) - P[top] * np.log1p(-others.sum(axis=1))
-    return float(C @ entropy - (0 if problem._unbounded else (problem._space.weights_of(lam) ** 2).sum() / 2))
+    return float(C @ entropy - (0 if problem.infinite_C else (problem.space.weights_of(lam) ** 2).sum() / 2))
 
 
 def report(problem: SoftmaxProblem, claim: Claim, relative: float) -> Report:
-    formulas = FORMULAS | (_NO_PENALTY if problem._unbounded else {}) | ({} if problem.fit_intercept else _NO_INTERCEPT)
-    places = {"stationarity_w": problem._source.feature, "stationarity_b": None, "existence": None}
+    formulas = FORMULAS | (_NO_PENALTY if problem.infinite_C else {}) | ({} if problem.fit_intercept else _NO_INTERCEPT)
+    places = {"stationarity_w": problem.source.feature, "stationarity_b": None, "existence": None}
     conditions = [
-        measure(name, formulas[name], violation, tolerance, places.get(name, problem._source.sample))
+        measure(name, formulas[name], violation, tolerance, places.get(name, problem.source.sample))
         for name, violation, tolerance in violations(problem, claim, relative)
     ]
     primal, dual = primal_value(problem, claim), dual_value(problem, claim)
-    if problem._unbounded and not conditions[0].holds:
+    if problem.infinite_C and not conditions[0].holds:
         dual = 0.0  # P is far from feasible, and all that is known is that no loss is negative
     gap = relative_gap(primal, dual)
-    allowed = relative + 4 * claim.noise[problem._counted].max()
+    allowed = relative + 4 * claim.noise[problem.counted].max()
     conditions.append(measure("duality_gap", formulas["duality_gap"], gap, allowed))
     columns = {
         "label": problem.labels,
         "predicted": problem.classes[claim.log_Q.argmax(axis=1)],
-        "probability": np.exp(claim.log_Q[np.arange(len(claim.P)), problem._class_index]),
+        "probability": np.exp(claim.log_Q[np.arange(len(claim.P)), problem.class_index]),
         "mu": claim.mu,
         "xi": claim.xi,
         "fenchel_young": fenchel_young(claim),
     }
-    samples = Samples({name: frozen(column) for name, column in columns.items()}, problem._source.lines)
+    samples = Samples({name: frozen(column) for name, column in columns.items()}, problem.source.lines)
     return Report(tuple(conditions), primal, dual, gap, samples)

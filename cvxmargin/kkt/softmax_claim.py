@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, rounding
-from .._errors import InputError
-from .._functions import log_probabilities, losses, shortfall
-from .._linalg import Cholesky
+from ..base.arrays import Array, rounding
+from ..base.errors import InputError
+from ..base.linalg import Cholesky
+from ..base.logits import log_probabilities, losses, shortfall
 from ..models.curvature import Hessian, design, probability_change
 from ..models.softmax import SoftmaxProblem
 from .points import SoftmaxPoint
@@ -32,10 +32,8 @@ class Claim:
 
 
 def complete(problem: SoftmaxProblem, point: SoftmaxPoint) -> Claim:
-    (m, K), d, Y, C, space = problem.Y.shape, problem.X.shape[1], problem.Y, problem._costs[:, None], problem._space
-    lam, mu, xi, P, W, b = point._shaped(
-        problem.X, lam=(m, K), mu=(m,), xi=(m,), probabilities=(m, K), W=(d, K), b=(K,)
-    )
+    (m, K), d, Y, C, space = problem.Y.shape, problem.X.shape[1], problem.Y, problem.costs[:, None], problem.space
+    lam, mu, xi, P, W, b = point.shaped(problem.X, lam=(m, K), mu=(m,), xi=(m,), probabilities=(m, K), W=(d, K), b=(K,))
     if b is None and not problem.fit_intercept:
         b = np.zeros(K)
     if lam is None and P is None and (W is None or b is None):
@@ -58,12 +56,12 @@ def complete(problem: SoftmaxProblem, point: SoftmaxPoint) -> Claim:
     elif not P_is_given:
         P = np.where(C > 0, P, np.exp(log_Q))
     loss, noise = losses(log_Q, Y), score_noise(problem, sizes, offset, b).max(axis=1, keepdims=True)
-    return Claim(lam, problem._costs if mu is None else mu, loss if xi is None else xi, P, W, b, log_Q, loss, noise)
+    return Claim(lam, problem.costs if mu is None else mu, loss if xi is None else xi, P, W, b, log_Q, loss, noise)
 
 
 def _fit_logits(problem: SoftmaxProblem, lam: Array, P: Array, given_W: Array) -> tuple[Array, Array]:
     """W = Xᵀλ, and the centred b that brings the logits nearest to log P. Without a penalty, that fit gives W too."""
-    space, C, d = problem._space, problem._costs[:, None], problem.X.shape[1]
+    space, C, d = problem.space, problem.costs[:, None], problem.X.shape[1]
     P = np.nan_to_num(P.clip(0, 1))
     log_P = np.log(np.where(P > 0, P, 1))
 
@@ -71,12 +69,12 @@ def _fit_logits(problem: SoftmaxProblem, lam: Array, P: Array, given_W: Array) -
         # Each entry counts in proportion to its probability, so one that underflowed does not count at all.
         return C * probability_change(P, log_P - space.X @ W - offset)
 
-    W = given_W if given_W is not None else space.weights_of(lam) * (not problem._unbounded)
+    W = given_W if given_W is not None else space.weights_of(lam) * (not problem.infinite_C)
     offset = np.zeros(P.shape[1])
     if problem.fit_intercept:
         pairs = (C * P).T @ P * (1 - np.eye(len(offset)))
         offset = Cholesky.of(np.diag(pairs.sum(axis=1)) - pairs).solve(pull(W, offset).sum(axis=0))
-    if given_W is None and (problem._unbounded or W.size <= _CORRECTED_PARAMETERS):
+    if given_W is None and (problem.infinite_C or W.size <= _CORRECTED_PARAMETERS):
         # Xᵀλ loses digits when it cancels, and log P gives them back.
         A = design(problem)
         hessian, fitted_W, fitted_offset = Hessian(problem, A, P), W, offset
@@ -84,6 +82,6 @@ def _fit_logits(problem: SoftmaxProblem, lam: Array, P: Array, given_W: Array) -
             step = hessian.solve(A.T @ pull(fitted_W, fitted_offset))
             fitted_W, fitted_offset = fitted_W + step[:d], fitted_offset + step[d:].sum(axis=0)
         allowance = rounding(len(P)) * space.weight_sizes(abs(lam) + C * P * (1 - P)).max(axis=1, keepdims=True)
-        if problem._unbounded or (abs(fitted_W - W) <= allowance).all():
+        if problem.infinite_C or (abs(fitted_W - W) <= allowance).all():
             W, offset = fitted_W, fitted_offset
     return W, offset - offset.mean()

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, ReadOnlyArrays, blocks, frozen, printables, product
-from .._display import Block, Displayed, Table
-from .._functions import log_probabilities
-from .._inputs import floats
-from .._numbers import Number, show, show_vector
+from ..base.arrays import Array, ReadOnlyArrays, blocks, frozen, printables, product
+from ..base.display import Block, Displayed, Table
+from ..base.inputs import floats
+from ..base.logits import log_probabilities
+from ..base.numbers import Number, show, show_vector
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
 from .report import Report
@@ -74,35 +74,35 @@ class SVMSolution(Displayed, ReadOnlyArrays):
 
     def decision_function(self, X: Any) -> Array:
         """f(x) = w·x + b for each row of X, or Σ λᵢyᵢk(xᵢ, x) + b with a kernel."""
-        return printables(self._decide(self.problem._read_new_samples(X)))
+        return printables(self.decide(self.problem.read_new_samples(X)))
 
     def predict(self, X: Any) -> Array:
         """The label of each row of X: the last class where f(x) > 0, and the first elsewhere."""
         return self.problem.classes[(self.decision_function(X) > 0).astype(int)]
 
-    def _decide(self, X: Array) -> Array:
+    def decide(self, X: Array) -> Array:
         """f on rows that are in the problem's own coordinates. Float rows give floats, even in exact mode."""
         exact = X.dtype == object
-        problem, number = (self.problem, np.asarray) if exact else (self.problem._floating, floats)
+        problem, number = (self.problem, np.asarray) if exact else (self.problem.in_floats, floats)
         b = self.b if exact else float(self.b)
         if self.w is not None:
             return product(X, number(self.w)) + b
         alpha = number((self.lam * problem.y)[self.support])
-        parts = (problem._space.against(X[block], self.support) for block in blocks(X.shape[0], len(alpha)))
+        parts = (problem.space.against(X[block], self.support) for block in blocks(X.shape[0], len(alpha)))
         return np.concatenate([product(part, alpha) for part in parts]) + b
 
-    def _blocks(self) -> Iterator[Block]:
-        yield self.problem._describe()
-        yield from self.report._blocks()
+    def display(self) -> Iterator[Block]:
+        yield self.problem.describe()
+        yield from self.report.display()
         low, high = self.b_interval
         interval = f", the midpoint of the optimal interval [{show(low)}, {show(high)}]" * bool(low != high)
-        bounded = int((self.lam[self.support] == self.problem._caps[self.support]).sum())
-        kinds = f": {len(self.support) - bounded:,} free, {bounded:,} at λᵢ = Cᵢ" * self.problem._boxed
+        bounded = int((self.lam[self.support] == self.problem.caps[self.support]).sum())
+        kinds = f": {len(self.support) - bounded:,} free, {bounded:,} at λᵢ = Cᵢ" * self.problem.boxed
         rows: list[list[Any]] = [] if self.w is None else [["w*", show_vector(self.w, 2 * _SHOWN_ROWS)]]
         rows += [["b*", show(self.b) + interval], ["margin width", self.margin_width]]
         yield Table([], [*rows, ["support vectors", f"{len(self.support):,} of {len(self.lam):,}{kinds}"]])
         assert self.report.samples is not None
-        free_first = self.support[np.argsort((self.lam == self.problem._caps)[self.support], kind="stable")]
+        free_first = self.support[np.argsort((self.lam == self.problem.caps)[self.support], kind="stable")]
         yield self.report.samples._table(np.sort(free_first[:_SHOWN_ROWS]))
         if len(free_first) > _SHOWN_ROWS:
             yield f"… and {len(free_first) - _SHOWN_ROWS:,} more support vectors."
@@ -139,7 +139,7 @@ class SoftmaxSolution(Displayed, ReadOnlyArrays):
 
     def decision_function(self, X: Any) -> Array:
         """The logits Wᵀx + b for each row of X."""
-        return self._decide(self.problem._read_new_samples(X))
+        return self.decide(self.problem.read_new_samples(X))
 
     def predict_proba(self, X: Any) -> Array:
         """softmax(Wᵀx + b) for each row of X, with one column for each of ``problem.classes``."""
@@ -149,14 +149,14 @@ class SoftmaxSolution(Displayed, ReadOnlyArrays):
         """The likeliest label of each row of X."""
         return self.problem.classes[self.decision_function(X).argmax(axis=1)]
 
-    def _decide(self, X: Array) -> Array:
+    def decide(self, X: Array) -> Array:
         return X @ self.W + self.b
 
-    def _blocks(self) -> Iterator[Block]:
-        yield self.problem._describe()
-        yield from self.report._blocks()
+    def display(self) -> Iterator[Block]:
+        yield self.problem.describe()
+        yield from self.report.display()
         (d, K), shown = self.W.shape, slice(_SHOWN_ROWS - 1)
-        rows = [[f"W* {self.problem._source.feature(j)}", *self.W[j, shown]] for j in range(min(d, 2 * _SHOWN_ROWS))]
+        rows = [[f"W* {self.problem.source.feature(j)}", *self.W[j, shown]] for j in range(min(d, 2 * _SHOWN_ROWS))]
         yield Table(["class", *map(str, self.problem.classes[shown])], [*rows, ["b*", *self.b[shown]]])
         if d > len(rows) or K > shown.stop:
             yield f"This is part of W*, which has {d:,} features and {K:,} classes."

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._arrays import EPSILON, Array, frozen, rounding
-from .._display import Formula
-from .._numbers import Number, printable
+from ..base.arrays import EPSILON, Array, frozen, rounding
+from ..base.display import Formula
+from ..base.numbers import Number, printable
 from ..models.svm import SVMProblem
 from .report import Condition, Report, Samples, measure, relative_gap
 from .svm_claim import Claim
@@ -31,25 +31,25 @@ _POSITIONS = np.array(["outside", "on the margin", "inside", "misclassified"], d
 
 def violations(problem: SVMProblem, claim: Claim) -> Iterator[tuple[str, Array, Array]]:
     """Each condition's name, how far the claim is from meeting it, and how far it may be."""
-    y, C, tolerance = problem.y, problem._costs, claim.tolerances
+    y, C, tolerance = problem.y, problem.costs, claim.tolerances
     lam, mu, xi = claim.lam, claim.mu, claim.xi
     surplus = claim.margin - 1 + xi
     imbalance = lam @ y
 
     if claim.w is not None:
         # Σ λᵢyᵢxᵢ is summed over centred samples, which changes nothing as long as Σ λᵢyᵢ = 0.
-        uncentring = 0 if abs(imbalance) <= tolerance.balance else imbalance * problem._space.centre
+        uncentring = 0 if abs(imbalance) <= tolerance.balance else imbalance * problem.space.centre
         yield "stationarity_w", abs(claim.w - claim.implied_w - uncentring), claim.w_tolerance
     if problem.fit_intercept:
         yield "stationarity_b", abs(imbalance), tolerance.balance
     elif claim.b != 0:
         yield "stationarity_b", abs(claim.b), 0
     if mu is not None:
-        yield "stationarity_xi", abs((2 * C * xi if problem._squared else C) - lam - mu), tolerance.mu
+        yield "stationarity_xi", abs((2 * C * xi if problem.squared_hinge else C) - lam - mu), tolerance.mu
 
     yield "primal_margin", -surplus, tolerance.margin
-    yield "primal_xi", -xi if mu is not None else abs(xi) * problem._counted, tolerance.margin
-    yield "dual_lam", np.where(problem._counted | (mu is not None), -lam, abs(lam)), tolerance.lam
+    yield "primal_xi", -xi if mu is not None else abs(xi) * problem.counted, tolerance.margin
+    yield "dual_lam", np.where(problem.counted | (mu is not None), -lam, abs(lam)), tolerance.lam
     if mu is not None:
         yield "dual_mu", -mu, tolerance.mu
 
@@ -67,44 +67,44 @@ def _product(a: Array, a_tolerance: Array, b: Array, b_tolerance: Array) -> tupl
 
 def primal_value(problem: SVMProblem, claim: Claim) -> Number:
     """The objective at (w, b), with the least slack that is feasible."""
-    short = problem._counted & ~(claim.margin >= 1)
+    short = problem.counted & ~(claim.margin >= 1)
     slack = 1 - claim.margin[short]
-    if not problem._unbounded:
-        return claim.squared_norm / 2 + problem._costs[short] @ (slack * slack if problem._squared else slack)
+    if not problem.infinite_C:
+        return claim.squared_norm / 2 + problem.costs[short] @ (slack * slack if problem.squared_hinge else slack)
     least_margin = 1 - slack.max(initial=0)  # dividing (w, b) by it meets every hard constraint
     return claim.squared_norm / 2 / least_margin**2 if least_margin > 0 else math.inf
 
 
 def dual_value(problem: SVMProblem, claim: Claim) -> Number:
     """The dual objective at a feasible λ: clipped to its box, with the heavier class scaled down to balance."""
-    y, space = problem.y, problem._space
-    lam = np.clip(claim.lam, 0, problem._caps)
+    y, space = problem.y, problem.space
+    lam = np.clip(claim.lam, 0, problem.caps)
     positive, negative = lam[y > 0].sum(), lam[y < 0].sum()
-    if problem.fit_intercept and abs(positive - negative) > (0 if problem._exact else rounding(len(y)) * positive):
+    if problem.fit_intercept and abs(positive - negative) > (0 if problem.is_exact else rounding(len(y)) * positive):
         lam = np.where(y > 0, lam * min(1, negative / (positive or 1)), lam * min(1, positive / (negative or 1)))
     if (lam != claim.lam).any():
         squared_norm = space.squared_norm(space.weights_of(lam * y))
     else:
         squared_norm = claim.squared_norm if claim.w is None else claim.implied_w @ claim.implied_w
-    return lam.sum() - squared_norm / 2 - ((problem._ridge * lam) @ lam / 2 if problem._squared else 0)
+    return lam.sum() - squared_norm / 2 - ((problem.ridge * lam) @ lam / 2 if problem.squared_hinge else 0)
 
 
 def report(problem: SVMProblem, claim: Claim) -> Report:
     primal, dual = primal_value(problem, claim), dual_value(problem, claim)
-    primal, dual = map(printable if problem._exact else float, (primal, dual))
+    primal, dual = map(printable if problem.is_exact else float, (primal, dual))
     conditions = tuple(_condition(problem, *violation) for violation in violations(problem, claim))
     gap, unseen = relative_gap(primal, dual), 0.0
-    if problem.kernel is not None and not problem._exact and primal > 0:
+    if problem.kernel is not None and not problem.is_exact and primal > 0:
         # Both objectives use the same rounded kernel values, whose errors add up in ‖w‖² like a random walk.
-        unseen = float(EPSILON / 2 * (claim.lam * problem._space.diagonal) @ claim.lam / primal)
-    return Report(conditions, primal, dual, gap, _samples(problem, claim), problem._exact, unseen)
+        unseen = float(EPSILON / 2 * (claim.lam * problem.space.diagonal) @ claim.lam / primal)
+    return Report(conditions, primal, dual, gap, _samples(problem, claim), problem.is_exact, unseen)
 
 
 def _condition(problem: SVMProblem, name: str, violation: Array, tolerance: Array) -> Condition:
-    variant = _HARD if problem._unbounded else _SQUARED if problem._squared else {}
+    variant = _HARD if problem.infinite_C else _SQUARED if problem.squared_hinge else {}
     formula = (FORMULAS | variant | ({} if problem.fit_intercept else _NO_INTERCEPT))[name]
-    places = {"stationarity_w": problem._source.feature, "stationarity_b": None}
-    return measure(name, formula, violation, tolerance, places.get(name, problem._source.sample))
+    places = {"stationarity_w": problem.source.feature, "stationarity_b": None}
+    return measure(name, formula, violation, tolerance, places.get(name, problem.source.sample))
 
 
 def _samples(problem: SVMProblem, claim: Claim) -> Samples:
@@ -113,4 +113,4 @@ def _samples(problem: SVMProblem, claim: Claim) -> Samples:
     position = _POSITIONS[np.select([wrong, margin < 1 - tolerance, margin <= 1 + tolerance], [3, 2, 1], 0)]
     columns = {"label": problem.labels, "margin": margin, "lam": claim.lam, "mu": claim.mu, "xi": claim.xi}
     columns = {name: frozen(column) for name, column in columns.items() if column is not None}
-    return Samples(columns | {"position": frozen(position)}, problem._source.lines)
+    return Samples(columns | {"position": frozen(position)}, problem.source.lines)

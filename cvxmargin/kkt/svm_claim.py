@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, dense
-from .._errors import InputError
-from .._numbers import Number
+from ..base.arrays import Array, dense
+from ..base.errors import InputError
+from ..base.numbers import Number
+from ..base.tolerances import RELATIVE
 from ..models.svm import SVMProblem
 from .intercept import best_intercepts
 from .points import SVMPoint
-from .tolerances import RELATIVE, Tolerances, multiplier_scale, score_noise, stretch, weight_tolerance
+from .tolerances import Tolerances, multiplier_scale, score_noise, stretch, weight_tolerance
 
 _CORRECTED_ENTRIES = 10_000_000  # the correction of w is a dense least-squares problem
 
@@ -34,9 +35,9 @@ class Claim:
 
 
 def complete(problem: SVMProblem, point: SVMPoint, relative: float) -> Claim:
-    (m, d), y, space, exact = problem.X.shape, problem.y, problem._space, problem._exact
+    (m, d), y, space, exact = problem.X.shape, problem.y, problem.space, problem.is_exact
     _require_applicable(problem, point)
-    lam, mu, xi, w, b = point._shaped(problem.X, lam=(m,), mu=(m,), xi=(m,), w=(d,), b=())
+    lam, mu, xi, w, b = point.shaped(problem.X, lam=(m,), mu=(m,), xi=(m,), w=(d,), b=())
     zero = 0 * problem.sample_weight[0]
 
     implied_w, w_tolerance, weights, shift = None, 0, lam * y, zero
@@ -51,7 +52,7 @@ def complete(problem: SVMProblem, point: SVMPoint, relative: float) -> Claim:
         shift = zero if exact else space.centre.astype(np.longdouble) @ w  # centring the samples moves b by this
     scores, sizes = space.scores(weights)
     if problem.fit_intercept and not exact:  # b is no more accurate than the free samples' scores, which fix it
-        sizes = np.maximum(sizes, sizes[(lam > 0) & (lam < problem._caps)].max(initial=0))
+        sizes = np.maximum(sizes, sizes[(lam > 0) & (lam < problem.caps)].max(initial=0))
 
     low, high = best_intercepts(problem, scores) if problem.fit_intercept else (zero, zero)
     number = (lambda value: value) if exact else float
@@ -65,8 +66,8 @@ def complete(problem: SVMProblem, point: SVMPoint, relative: float) -> Claim:
     if high - low <= tolerances.least_noise:
         low = high = (low + high) / 2
 
-    if mu is None and not problem._unbounded:
-        mu = problem._costs - lam if problem._boxed else 0 * problem._costs
+    if mu is None and not problem.infinite_C:
+        mu = problem.costs - lam if problem.boxed else 0 * problem.costs
     if xi is None:
         xi = _least_slack(problem, lam, margin, tolerances)
     interval = (number(low - shift), number(high - shift))
@@ -79,25 +80,25 @@ def _require_applicable(problem: SVMProblem, point: SVMPoint) -> None:
         raise InputError("the point has no lam; give the multipliers, or judge w and b alone with grade")
     if point.w is not None and problem.kernel is not None:
         raise InputError("with a kernel, w lies in feature space and cannot be given; give lam without w")
-    if point.mu is not None and problem._unbounded:
+    if point.mu is not None and problem.infinite_C:
         raise InputError("a hard margin has no slack constraints, and so no mu; leave mu out")
 
 
 def _least_slack(problem: SVMProblem, lam: Array, margin: Array, tolerances: Tolerances) -> Array:
     shortfall, zeros = 1 - margin, 0 * problem.sample_weight
-    hinge = np.where(shortfall > np.where(lam < problem._caps, tolerances.margin, tolerances.noise), shortfall, zeros)
+    hinge = np.where(shortfall > np.where(lam < problem.caps, tolerances.margin, tolerances.noise), shortfall, zeros)
     # Without an upper bound on λ, stationarity fixes ξ.
-    return hinge if problem._boxed else np.where(problem._counted, problem._ridge * lam + zeros, hinge)
+    return hinge if problem.boxed else np.where(problem.counted, problem.ridge * lam + zeros, hinge)
 
 
 def _corrected(problem: SVMProblem, lam: Array, w: Array, allowance: Array, relative: float) -> Array:
     """Σ λᵢyᵢxᵢ loses digits when it cancels. The free samples' margin equations give them back."""
     negligible = relative * multiplier_scale(problem, lam)
-    free = np.flatnonzero((lam > negligible) & (lam < problem._caps - negligible))
+    free = np.flatnonzero((lam > negligible) & (lam < problem.caps - negligible))
     if not 0 < free.size * w.size <= _CORRECTED_ENTRIES or not np.isfinite(allowance).all():
         return w
-    rows, y = dense(problem._space.X[free]), problem.y[free]
-    targets = y - y * problem._ridge[free] * lam[free]
+    rows, y = dense(problem.space.X[free]), problem.y[free]
+    targets = y - y * problem.ridge[free] * lam[free]
     if problem.fit_intercept:
         rows, targets = rows - rows[0], targets - targets[0]
     corrected = w

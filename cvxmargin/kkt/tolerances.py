@@ -5,23 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import EPSILON, Array, rounding
+from ..base.arrays import EPSILON, Array, rounding
+from ..base.tolerances import COARSEST_SCORE, GOOD_GAP, RELATIVE
 from ..models.svm import SVMProblem
-
-RELATIVE = 1e-9  # far above rounding, and far below what an unrefined solver or a slip leaves
-COARSEST_SCORE = 1e-3  # when rounding in the scores is worse than this, floats cannot vouch for an answer
-GOOD_GAP = 1e-13  # no effort is spent on making a gap smaller than this
-COARSE_GAP = 1e-8  # a report says so when rounding leaves a gap above this
-WORST_GAP = 1e-4  # a solver refuses to return an answer with a gap above this
-DEPENDENT = 1e-10  # vectors this close to dependent, relative to their length, count as dependent
-WITNESS = 1e-13  # a witness of infeasibility or separation must hold to a few hundred roundings
-EXISTENCE_STEP = 0.5  # a Newton step that moves no logit by 1 keeps every probability positive
 
 
 def multiplier_scale(problem: Any, lam: Array) -> float:
     """A multiplier that matters: the largest one, or one that moves a score by 1 if that is smaller."""
     largest = float(abs(lam).max())
-    return largest / max(1, largest * problem._space.squared_radius)
+    return largest / max(1, largest * problem.space.squared_radius)
 
 
 def score_noise(problem: Any, sizes: Array, offset: Any, b: Any) -> Array:
@@ -32,19 +24,19 @@ def score_noise(problem: Any, sizes: Array, offset: Any, b: Any) -> Array:
 
 def weight_tolerance(problem: SVMProblem, lam: Array, w: Array, relative: float) -> Array:
     """For each entry of w − Σ λᵢyᵢxᵢ, a sum that can cancel heavily."""
-    space = problem._space
+    space = problem.space
     scale = abs(w) + multiplier_scale(problem, lam) * space.squared_radius**0.5
     return relative * scale + rounding(len(lam)) * space.weight_sizes(lam)
 
 
 def stretch(problem: SVMProblem, lam: Array, w: Array, sizes: Array) -> float:
     """At a large C, a margin that rounds to just under 1 is costly. This factor on w puts it just over."""
-    free = (lam > 0) & (lam < problem._caps)
-    if not problem._boxed or not free.any():
+    free = (lam > 0) & (lam < problem.caps)
+    if not problem.boxed or not free.any():
         return 1
-    error = EPSILON * (2 * sizes[free].max() + (0 if w is None else abs(problem._space.centre @ w) / 4))
+    error = EPSILON * (2 * sizes[free].max() + (0 if w is None else abs(problem.space.centre @ w) / 4))
     # Falling short costs Cᵢ a unit and overshooting λᵢ, so the stretch pays only where Cᵢ is far the larger.
-    if not error * (problem._caps[free] - 16 * lam[free]).sum() > GOOD_GAP * lam.sum():
+    if not error * (problem.caps[free] - 16 * lam[free]).sum() > GOOD_GAP * lam.sum():
         return 1
     # The stretch must itself stay well inside the tolerances.
     return 1 + min(4 * error, RELATIVE / 10 + (12 * EPSILON * sizes[free].min() if w is None else 0))
@@ -67,11 +59,11 @@ class Tolerances:
     @classmethod
     def of(cls, problem: SVMProblem, lam: Array, noise: Array, relative: float) -> "Tolerances":
         scale = multiplier_scale(problem, lam)
-        margin = relative * scale * problem._space.squared_radius + noise
+        margin = relative * scale * problem.space.squared_radius + noise
         mu = relative * scale
-        if problem._squared:
-            margin = margin + relative * problem._ridge * abs(lam)
-            mu = mu + 2 * problem._costs * margin
-        elif problem._boxed:
-            mu = mu + 4 * EPSILON * problem._costs
+        if problem.squared_hinge:
+            margin = margin + relative * problem.ridge * abs(lam)
+            mu = mu + 2 * problem.costs * margin
+        elif problem.boxed:
+            mu = mu + 4 * EPSILON * problem.costs
         return cls(relative * scale, mu, relative * scale + rounding(len(lam)) * abs(lam).sum(), margin, noise)

@@ -6,19 +6,20 @@ some change δ ≠ 0 there keeps Σ δᵢyᵢxᵢ = 0 and Σ δᵢyᵢ = 0, and 
 
 import numpy as np
 
-from .._arrays import Array, fractions
-from .._linalg import row_reduce
+from ..base.arrays import Array, fractions
+from ..base.linalg import row_reduce
+from ..base.tolerances import DEPENDENT, RELATIVE
 from ..models.svm import SVMProblem
-from .tolerances import DEPENDENT, RELATIVE, multiplier_scale
+from .tolerances import multiplier_scale
 
 
 def lam_is_unique(problem: SVMProblem, lam: Array, on_margin: Array) -> bool:
-    rows = np.flatnonzero(on_margin & problem._counted)
-    if problem._squared or not rows.size:  # the squared hinge makes the dual strictly concave
+    rows = np.flatnonzero(on_margin & problem.counted)
+    if problem.squared_hinge or not rows.size:  # the squared hinge makes the dual strictly concave
         return True
-    negligible = 0 if problem._exact else RELATIVE * multiplier_scale(problem, lam)
-    at_zero, at_cap = lam[rows] <= negligible, lam[rows] >= problem._caps[rows] - negligible
-    vectors = problem._space.coordinates(rows)
+    negligible = 0 if problem.is_exact else RELATIVE * multiplier_scale(problem, lam)
+    at_zero, at_cap = lam[rows] <= negligible, lam[rows] >= problem.caps[rows] - negligible
+    vectors = problem.space.coordinates(rows)
     if problem.fit_intercept:
         vectors = np.c_[vectors - vectors[0], np.ones(len(rows), int)]
     # Signed so that a bounded λᵢ can only move by a positive multiple of its vector.
@@ -26,7 +27,7 @@ def lam_is_unique(problem: SVMProblem, lam: Array, on_margin: Array) -> bool:
     free, bounded = vectors[~(at_zero | at_cap)].T, vectors[at_zero | at_cap].T
     if free.shape[1] > len(free):
         return False
-    return not (_can_move_exactly if problem._exact else _can_move)(free, bounded)
+    return not (_can_move_exactly if problem.is_exact else _can_move)(free, bounded)
 
 
 def _can_move(free: Array, bounded: Array) -> bool:

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from .._arrays import Array, frozen, product
-from .._errors import InfeasibleError, NoMinimizerError
-from .._numbers import show_vector
+from ..base.arrays import Array, frozen, product
+from ..base.errors import InfeasibleError, NoMinimizerError
+from ..base.numbers import show_vector
+from ..base.tolerances import WITNESS
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
-from .tolerances import WITNESS
 
 
 def raise_if_hulls_meet(problem: SVMProblem, lam: Array) -> None:
     """Raise if λ ≥ 0 has Σ λᵢyᵢxᵢ = 0 and Σ λᵢyᵢ = 0, for then the hard-margin dual grows without bound along it."""
     y, used = problem.y, np.flatnonzero(lam)
     totals = np.where(y > 0, lam[y > 0].sum(), lam[y < 0].sum()) if problem.fit_intercept else lam.sum()
-    if not ((lam >= 0).all() and np.all(totals > 0) and problem._counted[used].all()):
+    if not ((lam >= 0).all() and np.all(totals > 0) and problem.counted[used].all()):
         return
     weights = lam / totals
-    points = problem._space.coordinates(used)
-    allowed = 0 if problem._exact else WITNESS * abs(points).max(axis=0)
+    points = problem.space.coordinates(used)
+    allowed = 0 if problem.is_exact else WITNESS * abs(points).max(axis=0)
     if not (abs((weights * y)[used] @ points) <= allowed).all():
         return
     witness, place = None, "a point in feature space"
@@ -28,7 +28,7 @@ def raise_if_hulls_meet(problem: SVMProblem, lam: Array) -> None:
     hulls = "both classes' convex hulls" if problem.fit_intercept else "the convex hull of the yᵢxᵢ"
     raise InfeasibleError(
         f"no hyperplane separates the classes: {place} lies in {hulls}"
-        f"{'' if problem._exact else ', to within rounding'}; use a finite C",
+        f"{'' if problem.is_exact else ', to within rounding'}; use a finite C",
         frozen(witness),
         frozen(weights),
     )
@@ -36,15 +36,15 @@ def raise_if_hulls_meet(problem: SVMProblem, lam: Array) -> None:
 
 def raise_if_separated(problem: SoftmaxProblem, W: Array, offset: Array) -> None:
     """Raise if, on the centred samples, this direction ranks every target class first and some class strictly lower."""
-    scores, sizes = problem._space.scores(W)
-    logits, targeted = (scores + offset)[problem._counted], problem.Y[problem._counted] > 0
+    scores, sizes = problem.space.scores(W)
+    logits, targeted = (scores + offset)[problem.counted], problem.Y[problem.counted] > 0
     behind = logits.max(axis=1, keepdims=True) - logits
-    noise = WITNESS * (sizes + abs(offset))[problem._counted].max(axis=1, keepdims=True)
+    noise = WITNESS * (sizes + abs(offset))[problem.counted].max(axis=1, keepdims=True)
     if not ((behind <= noise)[targeted].all() and (behind > 1000 * noise).any()):
         return
     kind = "completely" if (behind > noise)[~targeted].all() else "at least in part (quasi-complete separation)"
     length = abs(W).max() or 1
     raise NoMinimizerError(
         f"the classes are separated {kind}, so the loss keeps falling as W grows and has no minimiser; use a finite C",
-        (frozen(W / length), frozen((offset - problem._space.centre @ W) / length)),
+        (frozen(W / length), frozen((offset - problem.space.centre @ W) / length)),
     )

@@ -6,20 +6,20 @@ centred samples.
 
 import numpy as np
 
-from .. import _limits
-from .._arrays import Array, blocks, dense
-from .._linalg import Cholesky, with_ones
+from ..base import limits
+from ..base.arrays import Array, blocks, dense
+from ..base.linalg import Cholesky, with_ones
 from .softmax import SoftmaxProblem
 
 
 def design(problem: SoftmaxProblem) -> Array:
     """The centred samples, with a column of ones for the intercept."""
-    return with_ones(problem._space.X) if problem.fit_intercept else problem._space.X
+    return with_ones(problem.space.X) if problem.fit_intercept else problem.space.X
 
 
 def penalised_rows(problem: SoftmaxProblem) -> Array:
     """A column that is 1 for each row of the parameters that the penalty covers."""
-    return np.r_[np.full(problem.X.shape[1], 1.0 - problem._unbounded), np.zeros(int(problem.fit_intercept))][:, None]
+    return np.r_[np.full(problem.X.shape[1], 1.0 - problem.infinite_C), np.zeros(int(problem.fit_intercept))][:, None]
 
 
 def probability_change(P: Array, logit_change: Array) -> Array:
@@ -34,8 +34,8 @@ class Hessian:
 
     def __init__(self, problem: SoftmaxProblem, A: Array, P: Array) -> None:
         n, K = A.shape[1], P.shape[1]
-        _limits.require_dense(n * K, n * K, "the Hessian", "use a finite C, or fewer features or classes")
-        weighted = P * np.sqrt(problem._costs)[:, None]
+        limits.require_dense(n * K, n * K, "the Hessian", "use a finite C, or fewer features or classes")
+        weighted = P * np.sqrt(problem.costs)[:, None]
         H = np.zeros((K * n, K * n))
         for block in blocks(len(P), K * n // 8):
             samples = np.ascontiguousarray(dense(A[block]))

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _limits
-from .._arrays import Array, product
-from .._errors import InputError
-from .._inputs import read_positive, read_scalar
-from .._numbers import quoted
+from ..base import limits
+from ..base.arrays import Array, product
+from ..base.errors import InputError
+from ..base.inputs import read_positive, read_scalar
+from ..base.numbers import quoted
 from ..kernels import RBF, Kernel, Polynomial, Precomputed
 from .svm import SVMProblem
 
@@ -43,7 +43,7 @@ def named_kernel(
 
 
 def _sigmoid(gamma: float, coef0: float, A: Array, B: Array) -> Array:
-    _limits.require_dense(A.shape[0], B.shape[0], "the sigmoid kernel's matrix")
+    limits.require_dense(A.shape[0], B.shape[0], "the sigmoid kernel's matrix")
     return np.tanh(gamma * product(A, B.T) + coef0)
 
 
@@ -67,7 +67,7 @@ def pair_problem(
 
 def forget_kernel_matrix(problem: Any) -> None:
     """Free what a solved problem has cached. A matrix for each of many pairs would fill the memory."""
-    vars(problem).pop("_space", None)
+    vars(problem).pop("space", None)
 
 
 def votes(count: int, scores: Array, break_ties: bool) -> Array:

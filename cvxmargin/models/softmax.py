@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .. import _limits
-from .._arrays import Array, frozen
-from .._errors import InputError
-from .._inputs import as_array, floats, read_distributions, read_labels
+from ..base import limits
+from ..base.arrays import Array, frozen
+from ..base.errors import InputError
+from ..base.inputs import as_array, floats, read_distributions, read_labels
+from ..program.model import Model
 from . import statements
-from .model import Model
 from .problem import Problem
 from .space import LinearSpace
 
@@ -53,24 +53,24 @@ class SoftmaxProblem(Problem):
         if len(shape) == 2 and shape[1] > 1:
             if shape[0] != m:
                 raise InputError(f"y has {shape[0]} rows but X has {m}; give one distribution for each sample")
-            _limits.require_at_most(shape[1], _limits.CLASSES, "classes", "give y one column for each class")
+            limits.require_at_most(shape[1], limits.CLASSES, "classes", "give y one column for each class")
             targets = read_distributions(y, "y")
             Y = floats(targets)
             classes, index = np.arange(shape[1]), Y.argmax(axis=1)
         else:
             classes, index = read_labels(y, m)
-            _limits.require_dense(m, len(classes), "the targets", "use fewer samples or classes")
+            limits.require_dense(m, len(classes), "the targets", "use fewer samples or classes")
             targets, Y = classes[index], np.eye(len(classes))[index]
-        _limits.require_dense(self.X.shape[1], len(classes), "W", "use fewer features or classes")
-        self._set(Y=frozen(Y), classes=frozen(classes), _class_index=index)
-        self._arguments.update(y=targets)
+        limits.require_dense(self.X.shape[1], len(classes), "W", "use fewer features or classes")
+        self._set(Y=frozen(Y), classes=frozen(classes), class_index=index)
+        self.arguments.update(y=targets)
         self._require_weight_in_every_class(self.sample_weight @ Y)
 
     def primal(self) -> Model:
         """A new cvxpy model of the primal."""
         import cvxpy as cp
 
-        X, Y, C = self.X, self.Y, self._costs
+        X, Y, C = self.X, self.Y, self.costs
         W = cp.Variable((X.shape[1], Y.shape[1]), name="W")
         b = cp.Variable(Y.shape[1], name="b")
         xi = cp.Variable(len(Y), name="xi")
@@ -79,40 +79,40 @@ class SoftmaxProblem(Problem):
         # Adding one number to every logit changes nothing, so these pick one answer out of many.
         if self.fit_intercept:
             constraints["centred_b"] = cp.sum(b) == 0
-        if self._unbounded:
+        if self.infinite_C:
             constraints["centred_W"] = cp.sum(W, axis=1) == 0
-        penalty = 0 if self._unbounded else cp.sum_squares(W) / 2
+        penalty = 0 if self.infinite_C else cp.sum_squares(W) / 2
         return Model.of(cp.Minimize(penalty + C @ xi), constraints, statements.softmax_primal(self))
 
     def dual(self) -> Model:
         """A new cvxpy model of the dual."""
         import cvxpy as cp
 
-        X, Y, C = self.X, self.Y, self._costs
+        X, Y, C = self.X, self.Y, self.costs
         P = cp.Variable(Y.shape, name="P")
         lam = cp.multiply(np.broadcast_to(C[:, None], Y.shape), Y - P)
         value = C @ cp.sum(cp.entr(P), axis=1)  # entr is defined for P ≥ 0 only
         constraints = {"distribution": cp.sum(P, axis=1) == 1}
         if self.fit_intercept:
             constraints["balance"] = cp.sum(lam, axis=0) == 0
-        if self._unbounded:
+        if self.infinite_C:
             constraints["moments"] = X.T @ lam == 0
         else:
             value -= cp.sum_squares(X.T @ lam) / 2
         return Model.of(cp.Maximize(value), constraints, statements.softmax_dual(self))
 
     @cached_property
-    def _costs(self) -> Array:
+    def costs(self) -> Array:
         """Cᵢ."""
-        return self.sample_weight if self._unbounded else self.C * self.sample_weight
+        return self.sample_weight if self.infinite_C else self.C * self.sample_weight
 
     @cached_property
-    def _space(self) -> LinearSpace:
-        return LinearSpace(self.X, self._counted, movable=self.fit_intercept)
+    def space(self) -> LinearSpace:
+        return LinearSpace(self.X, self.counted, movable=self.fit_intercept)
 
-    def _describe(self) -> str:
-        penalty = " with no penalty" if self._unbounded else ""
-        return f"Softmax regression{penalty}, {len(self.classes)} classes, {self._describe_data()}."
+    def describe(self) -> str:
+        penalty = " with no penalty" if self.infinite_C else ""
+        return f"Softmax regression{penalty}, {len(self.classes)} classes, {self.describe_data()}."
 
-    def _statements(self) -> tuple[statements.Statement, statements.Statement]:
+    def statements(self) -> tuple[statements.Statement, statements.Statement]:
         return statements.softmax_primal(self), statements.softmax_dual(self)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._arrays import Array, dense, frozen
-from .._inputs import floats
-from .._numbers import quoted
+from ..base.arrays import Array, dense, frozen
+from ..base.inputs import floats
+from ..base.numbers import quoted
 
 
 @dataclass(frozen=True, eq=False)

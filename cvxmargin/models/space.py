@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from .. import _limits
-from .._arrays import (
+from ..base import limits
+from ..base.arrays import (
     Array,
     blocks,
     compact,
@@ -24,9 +24,9 @@ from .._arrays import (
     squared_row_norms,
     to_flint,
 )
-from .._errors import InputError
-from .._linalg import Cholesky
-from .._numbers import Number
+from ..base.errors import InputError
+from ..base.linalg import Cholesky
+from ..base.numbers import Number
 from ..kernels import RBF, Kernel, Polynomial, Precomputed
 
 _HELD_SAMPLES = 2_000  # up to here the whole kernel matrix is kept, at 32 MB
@@ -82,7 +82,7 @@ class LinearSpace:
         return weights @ weights
 
     def gram(self, rows: Array, columns: Array) -> Array:
-        _limits.require_dense(len(rows), len(columns), "the samples' inner products")
+        limits.require_dense(len(rows), len(columns), "the samples' inner products")
         return product(self.X[rows], self.X[columns].T)
 
     def coordinates(self, rows: Array) -> Array:
@@ -117,7 +117,7 @@ class KernelSpace:
     @cached_property
     def matrix(self) -> Array:
         m = self.X.shape[0]
-        _limits.require_dense(m, m, "the kernel matrix", "use fewer samples, or the linear kernel")
+        limits.require_dense(m, m, "the kernel matrix", "use fewer samples, or the linear kernel")
         return dense(self.X) if isinstance(self.kernel, Precomputed) else self.against(self.X, self._everything)
 
     @cached_property
@@ -131,7 +131,7 @@ class KernelSpace:
         """k(xᵢ, xᵢ)."""
         if isinstance(self.kernel, Polynomial):
             with np.errstate(over="ignore"):
-                return self.kernel._of_products(squared_row_norms(self.X))
+                return self.kernel.of_products(squared_row_norms(self.X))
         return np.ones(self.X.shape[0]) if isinstance(self.kernel, RBF) else self.X.diagonal()
 
     @cached_property
@@ -141,7 +141,7 @@ class KernelSpace:
         return float(self.diagonal[self.counted].max())
 
     def gram(self, rows: Array, columns: Array) -> Array:
-        _limits.require_dense(len(rows), len(columns), "a block of the kernel matrix")
+        limits.require_dense(len(rows), len(columns), "a block of the kernel matrix")
         if self.X.shape[0] <= _HELD_SAMPLES or isinstance(self.kernel, Precomputed) or "matrix" in vars(self):
             return self.matrix[np.ix_(rows, columns)]
         return self.against(self.X[rows], columns)
@@ -179,8 +179,8 @@ class KernelSpace:
         """Refuse a kernel matrix that overflows, or that is no matrix of inner products."""
         if isinstance(self.kernel, Precomputed) and self.X.shape[0] != self.X.shape[1]:
             raise InputError(f"X has shape {self.X.shape}; a precomputed kernel matrix must be square")
-        _limits.require_at_most(
-            self.X.shape[0], _limits.KERNEL_SAMPLES, "samples with a kernel", "use fewer, or the linear kernel"
+        limits.require_at_most(
+            self.X.shape[0], limits.KERNEL_SAMPLES, "samples with a kernel", "use fewer, or the linear kernel"
         )
         if self.squared_radius >= 0 and not self.may_be_indefinite:
             return
@@ -202,7 +202,7 @@ class KernelSpace:
 
     def require_provable(self) -> None:
         what = "samples in a kernel matrix that must be proved semidefinite"
-        _limits.require_at_most(self.X.shape[0], _limits.PROVED_MATRIX_SAMPLES, what, "use fewer, or floating point")
+        limits.require_at_most(self.X.shape[0], limits.PROVED_MATRIX_SAMPLES, what, "use fewer, or floating point")
 
     def prove_semidefinite(self) -> None:
         """A symmetric matrix has no negative eigenvalue when det(t + K) has no negative coefficient."""

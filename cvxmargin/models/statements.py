@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from .._display import Formula
+from ..base.display import Formula
 
 if TYPE_CHECKING:
     from .softmax import SoftmaxProblem
@@ -21,10 +21,10 @@ def svm_primal(problem: "SVMProblem") -> Statement:
     x = Formula("xᵢ", "x_i") if problem.kernel is None else Formula("φ(xᵢ)", r"\varphi(x_i)")
     b = " + b" * problem.fit_intercept
     margin = Formula(f"yᵢ(w·{x.text}{b}) ≥ 1", rf"y_i(w\cdot {x.latex}{b}) \ge 1")
-    if problem._unbounded:
+    if problem.infinite_C:
         return {"minimise": norm, "margin": margin}
     margin = _joined(margin, Formula("− ξᵢ", r"- \xi_i"))
-    if problem._squared:
+    if problem.squared_hinge:
         return {"minimise": _joined(norm, Formula("+ Σ Cᵢξᵢ²", r"+ \sum_i C_i\xi_i^2")), "margin": margin}
     return {
         "minimise": _joined(norm, Formula("+ Σ Cᵢξᵢ", r"+ \sum_i C_i\xi_i")),
@@ -38,13 +38,13 @@ def svm_dual(problem: "SVMProblem") -> Statement:
         "maximise": _joined(
             Formula("Σ λᵢ − ½ ΣΣ λᵢλⱼyᵢyⱼ", r"\sum_i \lambda_i - \frac{1}{2}\sum_{i,j} \lambda_i\lambda_j y_i y_j\,"),
             Formula("xᵢ·xⱼ", r"x_i\cdot x_j") if problem.kernel is None else Formula("k(xᵢ, xⱼ)", "k(x_i, x_j)"),
-            Formula("− Σ λᵢ²/(4Cᵢ)", r"- \sum_i \frac{\lambda_i^2}{4C_i}") if problem._squared else None,
+            Formula("− Σ λᵢ²/(4Cᵢ)", r"- \sum_i \frac{\lambda_i^2}{4C_i}") if problem.squared_hinge else None,
         ),
         "lower": Formula("λᵢ ≥ 0", r"\lambda_i \ge 0"),
     }
-    if problem._boxed:
+    if problem.boxed:
         statement["upper"] = Formula("λᵢ ≤ Cᵢ", r"\lambda_i \le C_i")
-    elif not problem._counted.all():
+    elif not problem.counted.all():
         statement["upper"] = Formula("λᵢ ≤ 0 where Cᵢ = 0", r"\lambda_i \le 0 \text{ where } C_i = 0")
     if problem.fit_intercept:
         statement["balance"] = Formula("Σ λᵢyᵢ = 0", r"\sum_i \lambda_i y_i = 0")
@@ -55,7 +55,7 @@ def softmax_primal(problem: "SoftmaxProblem") -> Statement:
     b = " + b" * problem.fit_intercept
     statement = {
         "minimise": _joined(
-            None if problem._unbounded else Formula("½‖W‖² +", r"\frac{1}{2}\lVert W\rVert^2 +"),
+            None if problem.infinite_C else Formula("½‖W‖² +", r"\frac{1}{2}\lVert W\rVert^2 +"),
             Formula("Σ Cᵢξᵢ", r"\sum_i C_i\xi_i"),
         ),
         "loss": Formula(
@@ -65,7 +65,7 @@ def softmax_primal(problem: "SoftmaxProblem") -> Statement:
     }
     if problem.fit_intercept:
         statement["centred_b"] = Formula("Σₖ bₖ = 0", r"\sum_k b_k = 0")
-    if problem._unbounded:
+    if problem.infinite_C:
         statement["centred_W"] = Formula("Σₖ Wⱼₖ = 0", r"\sum_k W_{jk} = 0")
     return statement
 
@@ -74,13 +74,13 @@ def softmax_dual(problem: "SoftmaxProblem") -> Statement:
     statement = {
         "maximise": _joined(
             Formula("Σ Cᵢ H(Pᵢ)", r"\sum_i C_i H(P_i)"),
-            None if problem._unbounded else Formula("− ½‖Xᵀλ‖²", r"- \frac{1}{2}\lVert X^\top\lambda\rVert^2"),
+            None if problem.infinite_C else Formula("− ½‖Xᵀλ‖²", r"- \frac{1}{2}\lVert X^\top\lambda\rVert^2"),
         ),
         "where": Formula("λᵢ = Cᵢ(Yᵢ − Pᵢ)", r"\lambda_i = C_i(Y_i - P_i)"),
         "distribution": Formula("Pᵢ ≥ 0 and Σₖ Pᵢₖ = 1", r"P_i \ge 0,\quad \sum_k P_{ik} = 1"),
     }
     if problem.fit_intercept:
         statement["balance"] = Formula("Σ λᵢ = 0", r"\sum_i \lambda_i = 0")
-    if problem._unbounded:
+    if problem.infinite_C:
         statement["moments"] = Formula("Xᵀλ = 0", r"X^\top\lambda = 0")
     return statement

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _limits
-from .._arrays import Array, frozen
-from .._errors import InputError
-from .._inputs import read_labels
-from .._numbers import quoted
+from ..base import limits
+from ..base.arrays import Array, frozen
+from ..base.errors import InputError
+from ..base.inputs import read_labels
+from ..base.numbers import quoted
 from ..kernels import RBF, Kernel
+from ..program.model import Model
 from . import statements
-from .model import Model
 from .problem import Problem
 from .space import KernelSpace, LinearSpace
 
@@ -77,27 +77,27 @@ class SVMProblem(Problem):
         classes, index = read_labels(y, self.X.shape[0])
         if len(classes) > 2:
             raise InputError(f"y has {len(classes)} classes and an SVM takes two; keep two, or use SoftmaxProblem")
-        self._set(y=frozen(2 * index - 1), classes=frozen(classes), _class_index=index.astype(np.int8))
+        self._set(y=frozen(2 * index - 1), classes=frozen(classes), class_index=index.astype(np.int8))
         self._set(kernel=kernel, loss=loss)
-        self._arguments.update(y=self.labels, kernel=kernel, loss=loss)
+        self.arguments.update(y=self.labels, kernel=kernel, loss=loss)
         self._require_weight_in_every_class(np.bincount(index, self.sample_weight))
-        if (tiny := np.flatnonzero(self._counted & (self._costs < np.finfo(float).tiny))).size:
+        if (tiny := np.flatnonzero(self.counted & (self.costs < np.finfo(float).tiny))).size:
             raise InputError(f"C × sample_weight[{tiny[0]}] is too small for floating point; make that weight 0")
         if kernel is not None:
-            self._space.require_valid()
+            self.space.require_valid()
 
     def primal(self) -> Model:
         """A new cvxpy model of the primal. With a kernel, w acts on features Φ for which ΦΦᵀ is the kernel matrix."""
         import cvxpy as cp
 
-        problem = self._for_cvxpy()
-        X, y, C = problem.X if self.kernel is None else problem._space.factor, self.y, problem._costs
+        problem = self.for_cvxpy()
+        X, y, C = problem.X if self.kernel is None else problem.space.factor, self.y, problem.costs
         w = cp.Variable(X.shape[1], name="w")
         b = cp.Variable(name="b") if self.fit_intercept else 0
         xi = cp.Variable(len(y), name="xi")
         margin = cp.multiply(y, X @ w + b)
-        if self._unbounded:
-            penalty, constraints = 0, {"margin": margin[self._counted] >= 1}
+        if self.infinite_C:
+            penalty, constraints = 0, {"margin": margin[self.counted] >= 1}
         elif self.loss == "hinge":
             penalty, constraints = C @ xi, {"margin": margin >= 1 - xi, "slack": xi >= 0}
         else:
@@ -108,76 +108,78 @@ class SVMProblem(Problem):
         """A new cvxpy model of the dual."""
         import cvxpy as cp
 
-        problem = self._for_cvxpy()
-        y, capped = self.y, problem._caps < math.inf
+        problem = self.for_cvxpy()
+        y, capped = self.y, problem.caps < math.inf
         lam = cp.Variable(len(y), name="lam")
         if self.kernel is None:
             squared_norm = cp.sum_squares(problem.X.T @ cp.multiply(lam, y))
         else:
-            squared_norm = cp.quad_form(lam, cp.psd_wrap(np.outer(y, y) * problem._space.matrix))
+            squared_norm = cp.quad_form(lam, cp.psd_wrap(np.outer(y, y) * problem.space.matrix))
         value = cp.sum(lam) - squared_norm / 2
-        if self._squared:
-            value -= problem._ridge @ cp.square(lam) / 2
+        if self.squared_hinge:
+            value -= problem.ridge @ cp.square(lam) / 2
         constraints = {"lower": lam >= 0}
         if capped.any():
-            constraints["upper"] = lam[capped] <= problem._caps[capped]
+            constraints["upper"] = lam[capped] <= problem.caps[capped]
         if self.fit_intercept:
             constraints["balance"] = y @ lam == 0
         return Model.of(cp.Maximize(value), constraints, statements.svm_dual(self))
 
-    def _for_cvxpy(self) -> "SVMProblem":
+    def for_cvxpy(self) -> "SVMProblem":
         if self.kernel is not None:
             what = "samples in a cvxpy model with a dense kernel matrix"
-            _limits.require_at_most(len(self.y), _limits.MODEL_KERNEL_SAMPLES, what, 'use method="fast"')
-        return self._floating
+            limits.require_at_most(len(self.y), limits.MODEL_KERNEL_SAMPLES, what, 'use method="fast"')
+        return self.in_floats
 
     # Every variant is one QP: maximise Σ λᵢ − ½‖w‖² − ½ Σ ridgeᵢλᵢ² over 0 ≤ λᵢ ≤ capᵢ.
 
     @property
-    def _squared(self) -> bool:
-        return self.loss == "squared_hinge" and not self._unbounded
+    def squared_hinge(self) -> bool:
+        return self.loss == "squared_hinge" and not self.infinite_C
 
     @property
-    def _boxed(self) -> bool:
-        return self.loss == "hinge" and not self._unbounded
+    def boxed(self) -> bool:
+        return self.loss == "hinge" and not self.infinite_C
 
     @property
-    def _has_rational_answer(self) -> bool:
+    def has_rational_answer(self) -> bool:
         return not isinstance(self.kernel, RBF)
 
     @cached_property
-    def _costs(self) -> Array:
+    def costs(self) -> Array:
         """Cᵢ."""
-        return self._where_counted(math.inf) if self._unbounded else self.C * self.sample_weight
+        return self._where_counted(math.inf) if self.infinite_C else self.C * self.sample_weight
 
     @cached_property
-    def _caps(self) -> Array:
-        return self._costs if self._boxed else self._where_counted(math.inf)
+    def caps(self) -> Array:
+        return self.costs if self.boxed else self._where_counted(math.inf)
 
     @cached_property
-    def _ridge(self) -> Array:
-        return self._where_counted(1 / (2 * self._costs[self._counted])) if self._squared else 0 * self.sample_weight
+    def ridge(self) -> Array:
+        return self._where_counted(1 / (2 * self.costs[self.counted])) if self.squared_hinge else 0 * self.sample_weight
 
     def _where_counted(self, values: Any) -> Array:
         result = 0 * self.sample_weight
-        result[self._counted] = values
+        result[self.counted] = values
         return result
 
     @cached_property
-    def _space(self) -> Any:
+    def space(self) -> Any:
         if self.kernel is None:
-            return LinearSpace(self.X, self._counted, movable=self.fit_intercept)
-        space = KernelSpace(self.X, self._counted, self.kernel)
-        if self._exact and space.may_be_indefinite:
+            return LinearSpace(self.X, self.counted, movable=self.fit_intercept)
+        space = KernelSpace(self.X, self.counted, self.kernel)
+        if self.is_exact and space.may_be_indefinite:
             space.prove_semidefinite()
         return space
 
-    def _describe(self) -> str:
-        name = "Hard-margin SVM" if self._unbounded else "Squared-hinge SVM" if self._squared else "Soft-margin SVM"
-        return f"{name}, {self.kernel or 'linear'}, {self._describe_data()}. {self._describe_classes()}"
+    def describe(self) -> str:
+        name = (
+            "Hard-margin SVM" if self.infinite_C else "Squared-hinge SVM" if self.squared_hinge else "Soft-margin SVM"
+        )
+        return f"{name}, {self.kernel or 'linear'}, {self.describe_data()}. {self.describe_classes()}"
 
-    def _describe_classes(self) -> str:
+    def describe_classes(self) -> str:
         return f"{quoted(self.classes[1])} is +1 and {quoted(self.classes[0])} is −1."
 
-    def _statements(self) -> tuple[statements.Statement, statements.Statement]:
+    def statements(self) -> tuple[statements.Statement, statements.Statement]:
         return statements.svm_primal(self), statements.svm_dual(self)

@@ -10,11 +10,11 @@ from itertools import count
 
 import numpy as np
 
-from .. import _limits
-from .._arrays import EPSILON, Array
-from .._errors import SolverError
-from .._numbers import Number
-from .._progress import progress
+from ..base import limits
+from ..base.arrays import EPSILON, Array
+from ..base.errors import SolverError
+from ..base.numbers import Number
+from ..base.progress import progress
 from ..kkt.witnesses import raise_if_hulls_meet
 from .box import Box
 from .faces import Move, best_move
@@ -29,25 +29,29 @@ class ActiveSet:
 
     def __init__(self, box: Box, alpha: Array, w: Array = None) -> None:
         self.box, self.problem, self.alpha = box, box.problem, alpha.copy()
-        tracked = self.problem.kernel is None and not self.problem._exact
-        self.w = self.problem._space.weights_of(alpha) if tracked and w is None else w
+        tracked = self.problem.kernel is None and not self.problem.is_exact
+        self.w = self.problem.space.weights_of(alpha) if tracked and w is None else w
         self.scores, self.sizes = 0 * alpha, 0 * alpha
         self._scored = 0 * alpha
-        self._steps_left = math.inf if self.problem._exact else 1_000 + 20 * min(len(alpha), 2_000)
+        self._steps_left = math.inf if self.problem.is_exact else 1_000 + 20 * min(len(alpha), 2_000)
 
     def run(self) -> "ActiveSet":
         """Pivot until no sample violates its condition by more than rounding, or at all in fractions."""
         allowance, seen = 1.0, set()
-        with progress("exact pivots" if self.problem._exact else "refining") as report:
+        with progress("exact pivots" if self.problem.is_exact else "refining") as report:
             for round_ in count():
                 self._rescore()
                 working = np.flatnonzero(self.box.interior(self.alpha))
                 residual, noise, working, entering = self._price(working, allowance)
                 rows = np.concatenate([working, entering])
-                if not entering.size and (abs(residual[rows]) <= noise[rows]).all() and (round_ or self.problem._exact):
+                if (
+                    not entering.size
+                    and (abs(residual[rows]) <= noise[rows]).all()
+                    and (round_ or self.problem.is_exact)
+                ):
                     break
                 report(f"round {round_ + 1}, {len(rows):,} samples in play")
-                if not self.problem._exact:
+                if not self.problem.is_exact:
                     key = hash(np.sort(rows).tobytes())
                     if round_ > 1 and (key in seen or (abs(residual[rows]) <= _NEAR_NOISE * noise[rows]).all()):
                         allowance *= 2
@@ -56,8 +60,8 @@ class ActiveSet:
         return self
 
     def _rescore(self) -> None:
-        space = self.problem._space
-        if self.problem._exact:
+        space = self.problem.space
+        if self.problem.is_exact:
             self.scores = space.scores(space.weights_of(self.alpha))[0]
         elif self.w is not None:
             self.scores, self.sizes = space.scores(self.w)
@@ -73,7 +77,7 @@ class ActiveSet:
         """Each sample's residual and its noise, the working samples, and those that should join them."""
         problem, y, alpha = self.problem, self.problem.y, self.alpha
         can_rise, can_fall = alpha < self.box.high, alpha > self.box.low
-        pulled = self.scores + problem._ridge * alpha if problem._squared else self.scores
+        pulled = self.scores + problem.ridge * alpha if problem.squared_hinge else self.scores
         targets, sizes, batch = y, self.sizes, 1 + len(working) // 4
         if problem.fit_intercept:
             if not working.size:  # b is not pinned, so the sample that bounds it from above stands in
@@ -83,21 +87,21 @@ class ActiveSet:
                 working = working[[pulled[working].argmax()]]
             # Labels and scores are subtracted apart, or tiny scores would vanish beside the labels.
             targets, pulled = y - y[working[0]], pulled - pulled[working[0]]
-            sizes = sizes if problem._exact else sizes + sizes[working[0]]
+            sizes = sizes if problem.is_exact else sizes + sizes[working[0]]
         residual, noise, unsettled = targets - pulled, np.zeros(len(y), int), 0
-        if not problem._exact:
-            floor = min(1, abs(alpha).max() * problem._space.squared_radius)
+        if not problem.is_exact:
+            floor = min(1, abs(alpha).max() * problem.space.squared_radius)
             noise = allowance * _NOISE * (sizes + abs(targets) + abs(pulled) + floor)
             if not np.isfinite(noise).all():
                 raise SolverError("the active-set method overflowed")
         if working.size:
             unsettled = 4 * abs(residual[working]).max()
-        if problem._exact and unsettled:
+        if problem.is_exact and unsettled:
             return residual, noise, working, working[:0]
         threshold = np.maximum(noise, unsettled) if unsettled else noise
         violators = np.flatnonzero((can_rise & (residual > threshold)) | (can_fall & (residual < -threshold)))
-        if problem._exact:
-            batch = max(1, min(batch, _limits.EXACT_RANK - len(working)))
+        if problem.is_exact:
+            batch = max(1, min(batch, limits.EXACT_RANK - len(working)))
         return residual, noise, working, violators[np.argsort(-abs(residual[violators]), kind="stable")[:batch]]
 
     def _minimise(self, rows: Array, residual: Array, noise: Array) -> None:
@@ -117,7 +121,7 @@ class ActiveSet:
     def advance(self, rows: Array, move: Move) -> tuple[Number, Array]:
         """Follow a move as far as the bounds allow. Returns that share of it, and which rows stopped it."""
         problem, delta = self.problem, move.alpha
-        if not problem._exact:
+        if not problem.is_exact:
             if not np.isfinite(delta).all():
                 raise SolverError("the active-set method overflowed")
             if move.is_ray:
@@ -130,12 +134,12 @@ class ActiveSet:
         if length == math.inf:
             lam = 0 * self.alpha
             lam[rows] = abs(delta)
-            if problem._unbounded:
+            if problem.infinite_C:
                 raise_if_hulls_meet(problem, lam)
             raise SolverError("the classes are too close to overlapping for floating point to tell")
         blocked = reach <= length
         moved = np.clip(self.alpha[rows] + length * delta, self.box.low[rows], self.box.high[rows])
         self.alpha[rows] = np.where(blocked, bound, moved)
         if self.w is not None and length:
-            self.w = self.w + length * (problem._space.X[rows].T @ delta if move.w is None else move.w)
+            self.w = self.w + length * (problem.space.X[rows].T @ delta if move.w is None else move.w)
         return length, blocked

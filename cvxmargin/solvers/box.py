@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import EPSILON, Array
+from ..base.arrays import EPSILON, Array
 from ..models.svm import SVMProblem
 
 
@@ -22,8 +22,8 @@ class Box:
         self.problem = problem
         zeros = 0 * problem.sample_weight
         self.low, self.high = (
-            np.where(problem.y > 0, zeros, -problem._caps),
-            np.where(problem.y > 0, problem._caps, zeros),
+            np.where(problem.y > 0, zeros, -problem.caps),
+            np.where(problem.y > 0, problem.caps, zeros),
         )
 
     def interior(self, alpha: Array) -> Array:
@@ -39,16 +39,16 @@ class Box:
 
     def start(self, proposal: Proposal) -> Array:
         """A feasible α, with each λᵢ at the bound to which its surplus would push it. This is only a first guess."""
-        problem, caps = self.problem, self.problem._caps
+        problem, caps = self.problem, self.problem.caps
         lam = proposal.lam.clip(0, caps)
-        pushed = lam - max(lam.max(), 1 / (problem._space.squared_radius or math.inf)) * proposal.surplus
+        pushed = lam - max(lam.max(), 1 / (problem.space.squared_radius or math.inf)) * proposal.surplus
         lam = np.where(pushed <= 0, 0, np.where(pushed >= caps, caps, lam))
         return self.balanced(lam * problem.y, abs(proposal.surplus))
 
     def balanced(self, alpha: Array, reluctance: Array) -> Array:
         """Restore Σ αᵢ = 0 by moving as few samples as possible: the interior ones, then the least reluctant."""
         excess = alpha.sum() if self.problem.fit_intercept else 0
-        if abs(excess) <= (0 if self.problem._exact else EPSILON * abs(alpha).sum()):
+        if abs(excess) <= (0 if self.problem.is_exact else EPSILON * abs(alpha).sum()):
             return alpha
         alpha, interior, rising = alpha.copy(), self.interior(alpha), bool(excess < 0)
         rows = np.flatnonzero(interior)

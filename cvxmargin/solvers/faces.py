@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from .. import _limits
-from .._arrays import EPSILON, Array, dense, product, rounding
-from .._linalg import Cholesky, row_reduce, solve_triangular, weighted_gram, with_ones
+from ..base import limits
+from ..base.arrays import EPSILON, Array, dense, product, rounding
+from ..base.linalg import Cholesky, row_reduce, solve_triangular, weighted_gram, with_ones
 from ..models.svm import SVMProblem
 
 _ORTHOGONAL_WORK = 2e8  # past this many operations, a wide face takes the cheaper and less accurate Gram matrix
@@ -28,13 +28,13 @@ class Move(NamedTuple):
 def best_move(problem: SVMProblem, rows: Array, residual: Array, noise: Array) -> Move:
     """The move of `rows`, whose residuals are uncertain by `noise`."""
     n, d, linear = len(rows), problem.X.shape[1], problem.kernel is None
-    if linear and problem._squared and n > 2 * d + (2 if problem._exact else _FEW_ROWS):
+    if linear and problem.squared_hinge and n > 2 * d + (2 if problem.is_exact else _FEW_ROWS):
         return _through_features(problem, rows, residual)
     if problem.fit_intercept:
         residual, noise = residual[1:] - residual[0], noise[1:] + noise[0]
-    if problem._exact:
+    if problem.is_exact:
         move = _by_elimination(_gram(problem, rows)[0], residual)
-    elif linear and (n > 2 * d or n * d * min(n, d) <= _ORTHOGONAL_WORK) and n * d <= _limits.DENSE_ENTRIES // 4:
+    elif linear and (n > 2 * d or n * d * min(n, d) <= _ORTHOGONAL_WORK) and n * d <= limits.DENSE_ENTRIES // 4:
         move = _by_projection(problem, rows, residual, noise)
     else:
         move = _by_cholesky(*_gram(problem, rows), residual, noise)
@@ -43,11 +43,11 @@ def best_move(problem: SVMProblem, rows: Array, residual: Array, noise: Array) -
 
 def _gram(problem: SVMProblem, rows: Array) -> tuple[Array, Array]:
     """The matrix of the equations, and the scale of the rounding in its diagonal."""
-    if problem._exact:
+    if problem.is_exact:
         _require_exact_size(len(rows))
-    K = problem._space.gram(rows, rows)
-    if problem._squared:
-        K[np.diag_indices_from(K)] += problem._ridge[rows]
+    K = problem.space.gram(rows, rows)
+    if problem.squared_hinge:
+        K[np.diag_indices_from(K)] += problem.ridge[rows]
     if not problem.fit_intercept:
         return K, K.diagonal()
     return (K[1:, 1:] - K[1:, :1]) - (K[:1, 1:] - K[0, 0]), K.diagonal()[1:] + K[0, 0]
@@ -55,12 +55,12 @@ def _gram(problem: SVMProblem, rows: Array) -> tuple[Array, Array]:
 
 def require_exact_face(problem: SVMProblem, free: int) -> None:
     """Refuse this many free samples if even the smaller system that `best_move` can choose is past the limit."""
-    _require_exact_size(min(free, problem.X.shape[1]) if problem.kernel is None and problem._squared else free)
+    _require_exact_size(min(free, problem.X.shape[1]) if problem.kernel is None and problem.squared_hinge else free)
 
 
 def _require_exact_size(size: int) -> None:
     remedy = "solve in floating point and call bounds(solution), or use fewer samples or features"
-    _limits.require_at_most(size, _limits.EXACT_RANK, "unknowns in one exact linear system", remedy)
+    limits.require_at_most(size, limits.EXACT_RANK, "unknowns in one exact linear system", remedy)
 
 
 def _by_elimination(G: Array, residual: Array) -> Move:
@@ -96,9 +96,9 @@ def _by_cholesky(G: Array, sizes: Array, residual: Array, noise: Array) -> Move:
 
 def _by_projection(problem: SVMProblem, rows: Array, residual: Array, noise: Array) -> Move:
     """Works on the samples themselves, since their Gram matrix would square the condition number."""
-    Z = dense(problem._space.X[rows])
-    if problem._squared:
-        Z = np.hstack([Z, np.diag(np.sqrt(problem._ridge[rows]))])
+    Z = dense(problem.space.X[rows])
+    if problem.squared_hinge:
+        Z = np.hstack([Z, np.diag(np.sqrt(problem.ridge[rows]))])
     scale = abs(Z).max(axis=0)
     scale[scale == 0] = 1
     if problem.fit_intercept:
@@ -131,15 +131,15 @@ def _pivoted_qr(A: Array) -> tuple[Array, Array, Array]:
 
 def _through_features(problem: SVMProblem, rows: Array, residual: Array) -> Move:
     """The squared hinge has many working samples, but its step is a ridge regression with d + 1 unknowns."""
-    X, d, weights = problem._space.X[rows], problem.X.shape[1], 1 / problem._ridge[rows]
+    X, d, weights = problem.space.X[rows], problem.X.shape[1], 1 / problem.ridge[rows]
     A = with_ones(X) if problem.fit_intercept else X
-    if problem._exact:
+    if problem.is_exact:
         _require_exact_size(A.shape[1])
-    H = product(A.T * weights, A) if problem._exact else weighted_gram(A, weights)
+    H = product(A.T * weights, A) if problem.is_exact else weighted_gram(A, weights)
     H[np.diag_indices(d)] += 1
-    solve = (lambda pull: _by_elimination(H, pull).alpha) if problem._exact else Cholesky.of(H).solve
+    solve = (lambda pull: _by_elimination(H, pull).alpha) if problem.is_exact else Cholesky.of(H).solve
     delta, change, penalised = weights * residual, 0 * H[0], np.arange(A.shape[1]) < d
-    for _ in range(1 if problem._exact else 3):  # δ cancels at a large C, and each pass wins back its digits
+    for _ in range(1 if problem.is_exact else 3):  # δ cancels at a large C, and each pass wins back its digits
         correction = solve(product(A.T, delta) - change * penalised)
         delta, change = delta - weights * product(A, correction), change + correction
     return Move(delta, change[:d])

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, dense
-from .._progress import waiting_for
+from ..base.arrays import Array, dense
+from ..base.progress import waiting_for
 from ..kernels import RBF, Polynomial
 from ..models.svm import SVMProblem
 from .box import Proposal
@@ -21,26 +21,26 @@ _FEW_DOCUMENTS = 500  # past this, wide sparse data too starts from libsvm, whic
 
 
 def proposals(problem: SVMProblem) -> Iterator[Proposal]:
-    space, counted = problem._space, problem._counted
+    space, counted = problem.space, problem.counted
     m, d = int(counted.sum()), problem.X.shape[1]
     like_text = sparse.issparse(problem.X) and d >= m > _FEW_DOCUMENTS
-    if (problem.kernel is not None or like_text) and problem._boxed and problem.fit_intercept:
+    if (problem.kernel is not None or like_text) and problem.boxed and problem.fit_intercept:
         lam, converged = _libsvm(problem)
         if converged or m > _SMALL_KERNEL:
             yield _at_full_length(problem, Proposal(lam, np.zeros(m)))
-    if problem.kernel is None and problem._boxed and d * d < m:
+    if problem.kernel is None and problem.boxed and d * d < m:
         X = space.X if counted.all() else space.X[counted]
-        y, caps = 1.0 * problem.y[counted], problem._caps[counted]
+        y, caps = 1.0 * problem.y[counted], problem.caps[counted]
         iterate = solve_tall(X, y, caps, problem.fit_intercept, space.squared_radius or 1)
     else:
         iterate = Program.of(problem).solve()
-    if iterate.converged or not problem._unbounded:
+    if iterate.converged or not problem.infinite_C:
         yield _at_full_length(problem, iterate)
 
 
 def _at_full_length(problem: SVMProblem, proposal: Proposal) -> Proposal:
     lam, surplus = np.zeros((2, len(problem.y)))
-    lam[problem._counted], surplus[problem._counted] = proposal.lam, proposal.surplus
+    lam[problem.counted], surplus[problem.counted] = proposal.lam, proposal.surplus
     return Proposal(lam, surplus)
 
 
@@ -48,7 +48,7 @@ def _libsvm(problem: SVMProblem) -> tuple[Array, bool]:
     """libsvm's λ for the samples of positive weight, and whether it finished."""
     from sklearn.svm import SVC
 
-    kernel, rows = problem.kernel, np.flatnonzero(problem._counted)
+    kernel, rows = problem.kernel, np.flatnonzero(problem.counted)
     options: dict[str, Any] = {"kernel": "precomputed"}
     if isinstance(kernel, RBF | Polynomial):
         X, options = problem.X[rows], {"kernel": "rbf", "gamma": float(kernel.gamma)}
@@ -59,7 +59,7 @@ def _libsvm(problem: SVMProblem) -> tuple[Array, bool]:
         if sparse.issparse(X):
             X = sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
     else:
-        X = problem._space.gram(rows, rows)
+        X = problem.space.gram(rows, rows)
     model = SVC(C=problem.C, max_iter=10_000 + _LIBSVM_STEPS_A_SAMPLE * len(rows), random_state=0, **options)
     lam = np.zeros(len(rows))
     with warnings.catch_warnings():

@@ -11,11 +11,11 @@ from itertools import islice
 
 import numpy as np
 
-from .. import _limits
-from .._arrays import Array
-from .._errors import SolverError
-from .._linalg import Cholesky, weighted_gram, with_ones
-from .._progress import progress
+from ..base import limits
+from ..base.arrays import Array
+from ..base.errors import SolverError
+from ..base.linalg import Cholesky, weighted_gram, with_ones
+from ..base.progress import progress
 from ..models.svm import SVMProblem
 from .box import Proposal
 
@@ -89,16 +89,16 @@ class Program:
 
     @classmethod
     def of(cls, problem: SVMProblem) -> "Program":
-        space, rows = problem._space, np.flatnonzero(problem._counted)
+        space, rows = problem.space, np.flatnonzero(problem.counted)
         system: FeatureSystem | SampleSystem
         if problem.kernel is None and problem.X.shape[1] < len(rows):
             size = problem.X.shape[1] + 1
-            _limits.require_dense(size, size, "the Newton system", 'use fewer features, or method="primal"')
-            system = FeatureSystem(space.X if problem._counted.all() else space.X[rows], problem.fit_intercept)
+            limits.require_dense(size, size, "the Newton system", 'use fewer features, or method="primal"')
+            system = FeatureSystem(space.X if problem.counted.all() else space.X[rows], problem.fit_intercept)
         else:
             system = SampleSystem(space.gram(rows, rows), problem.fit_intercept)
-        caps = problem._caps[rows] if problem._boxed else None
-        return cls(system, 1.0 * problem.y[rows], caps, problem._ridge[rows], space.squared_radius or 1)
+        caps = problem.caps[rows] if problem.boxed else None
+        return cls(system, 1.0 * problem.y[rows], caps, problem.ridge[rows], space.squared_radius or 1)
 
     def iterates(self) -> Iterator[Iterate]:
         y, boxed, ridged = self.y, self.caps is not None, self.ridge.any()

@@ -18,7 +18,7 @@ _MOST = 100
 
 def objective_history(problem: SVMProblem | SoftmaxProblem) -> list[tuple[float, float]]:
     """For each iterate, the primal at its weights and the dual at a feasible λ made from it."""
-    problem = problem._floating
+    problem = problem.in_floats
     points = _softmax_points(problem) if isinstance(problem, SoftmaxProblem) else _svm_points(problem)
     with np.errstate(all="ignore"):
         return [(report.primal, report.dual) for report in (check(problem, point) for point in islice(points, _MOST))]
@@ -28,7 +28,7 @@ def _svm_points(problem: SVMProblem) -> Iterator[Any]:
     program = Program.of(problem)
     for iterate in program.iterates():
         lam = np.zeros(len(problem.y))
-        lam[problem._counted] = iterate.lam
+        lam[problem.counted] = iterate.lam
         yield SVMPoint(
             lam, w=iterate.weights[: problem.X.shape[1]] if isinstance(program.system, FeatureSystem) else None
         )

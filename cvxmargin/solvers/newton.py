@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .._arrays import EPSILON, Array, dense, rounding
-from .._errors import KKTError
-from .._functions import log_probabilities, losses, shortfall
-from .._progress import progress
+from ..base.arrays import EPSILON, Array, dense, rounding
+from ..base.errors import KKTError
+from ..base.logits import log_probabilities, losses, shortfall
+from ..base.progress import progress
 from ..kkt import SoftmaxSolution, recover
 from ..kkt.points import SoftmaxPoint
 from ..kkt.witnesses import raise_if_separated
@@ -44,7 +44,7 @@ class Position:
         zero = cls(problem, A, np.zeros((A.shape[1], len(problem.classes))))
         if start is None:
             return zero
-        parameters = np.vstack([start.W, start.b + problem._space.centre @ start.W])[: A.shape[1]]
+        parameters = np.vstack([start.W, start.b + problem.space.centre @ start.W])[: A.shape[1]]
         given = zero.moved(parameters - parameters.mean(axis=1, keepdims=True))
         return given if given.value < zero.value else zero
 
@@ -61,12 +61,12 @@ class Position:
 
     @cached_property
     def lam(self) -> Array:
-        return self.problem._costs[:, None] * shortfall(self.problem.Y, self.P)
+        return self.problem.costs[:, None] * shortfall(self.problem.Y, self.P)
 
     @cached_property
     def value(self) -> float:
         penalty = (penalised_rows(self.problem) * self.parameters**2).sum() / 2
-        return float(penalty + self.problem._costs @ losses(self.log_P, self.problem.Y))
+        return float(penalty + self.problem.costs @ losses(self.log_P, self.problem.Y))
 
     @cached_property
     def descent(self) -> Array:
@@ -74,17 +74,17 @@ class Position:
 
     def reach(self, step: Array) -> float:
         """The most that `step` changes a difference of logits."""
-        return float(np.ptp((self.A @ step)[self.problem._counted], axis=1).max())
+        return float(np.ptp((self.A @ step)[self.problem.counted], axis=1).max())
 
     def point(self, step: Array) -> SoftmaxPoint:
         """The point one small step on. λ follows to first order, which keeps W = Xᵀλ clear of the logits' rounding."""
         step = step * (self.reach(step) <= _LINEAR)  # a longer last step is rounding, or the solver has failed
         W, offset = _split(self.problem, self.parameters + step)
         change = probability_change(self.P, self.A @ step)
-        lam, P = self.lam - self.problem._costs[:, None] * change, (self.P + change).clip(0)
-        if (left_out := ~self.problem._counted).any():  # their logits can move too far for first order
+        lam, P = self.lam - self.problem.costs[:, None] * change, (self.P + change).clip(0)
+        if (left_out := ~self.problem.counted).any():  # their logits can move too far for first order
             P[left_out] = self.moved(step).P[left_out]
-        return SoftmaxPoint(lam, probabilities=P, W=W, b=offset - self.problem._space.centre @ W)
+        return SoftmaxPoint(lam, probabilities=P, W=W, b=offset - self.problem.space.centre @ W)
 
 
 def _split(problem: SoftmaxProblem, parameters: Array) -> tuple[Array, Array]:
@@ -96,7 +96,7 @@ def steps(position: Position) -> Iterator[tuple[Position, Array]]:
     """Each position with its Newton step. The last step is too small to need damping."""
     problem, size, previous, staleness = position.problem, position.parameters.size, np.inf, np.inf
     while True:
-        if size > _FACTORISED and not problem._unbounded:
+        if size > _FACTORISED and not problem.infinite_C:
             staleness = np.clip((previous / position.value) ** 0.5, 1e-8, 0.1)
             step = _conjugate_gradients(position, staleness)
         else:
@@ -119,7 +119,7 @@ def steps(position: Position) -> Iterator[tuple[Position, Array]]:
 
 def _conjugate_gradients(position: Position, accuracy: float) -> Array:
     problem, A, P, shape = position.problem, position.A, position.P, position.parameters.shape
-    costs, penalised = problem._costs[:, None], penalised_rows(problem)
+    costs, penalised = problem.costs[:, None], penalised_rows(problem)
     scale = np.sqrt((A * A).T @ (costs * P * (1 - P)).mean(axis=1, keepdims=True) + penalised).clip(1e-150)
 
     def centred(V: Array) -> Array:
@@ -138,11 +138,11 @@ def _conjugate_gradients(position: Position, accuracy: float) -> Array:
 def refine(problem: SoftmaxProblem, start: SoftmaxPoint | None) -> SoftmaxSolution:
     """A checked solution, by Newton steps from `start` or from zero."""
     with progress("Newton's method") as report:
-        if start is not None or problem._unbounded:
+        if start is not None or problem.infinite_C:
             try:
                 return _descend(Position.at(problem, start), _PATIENCE, report)
             except KKTError:
-                if problem._unbounded and (direction := separating_direction(problem)) is not None:
+                if problem.infinite_C and (direction := separating_direction(problem)) is not None:
                     raise_if_separated(problem, *_split(problem, direction))
         return _descend(Position.at(problem), _STEPS, report)
 
@@ -151,9 +151,9 @@ def _descend(start: Position, limit: int, report: Callable[[str], None]) -> Soft
     problem = start.problem
     for number, (position, step) in enumerate(islice(steps(start), limit)):
         report(f"step {number + 1}, objective {position.value:.9g}")
-        for direction in (position.parameters, step) if problem._unbounded else ():
+        for direction in (position.parameters, step) if problem.infinite_C else ():
             raise_if_separated(problem, *_split(problem, direction))
-    if problem._unbounded and (idle := _idle_part(problem)).any():
+    if problem.infinite_C and (idle := _idle_part(problem)).any():
         position, step = next(steps(position.moved(-idle @ position.parameters)))
         step = step - idle @ step
     return recover(problem, position.point(step))
@@ -161,7 +161,7 @@ def _descend(start: Position, limit: int, report: Callable[[str], None]) -> Soft
 
 def _idle_part(problem: SoftmaxProblem) -> Array:
     """Projects parameters on what dependent features let no logit feel. Without that part, W is the shortest."""
-    X, sizes = dense(problem._space.X[problem._counted]), problem._space.column_sizes
+    X, sizes = dense(problem.space.X[problem.counted]), problem.space.column_sizes
     mean, scale = X.mean(axis=0) * problem.fit_intercept, np.where(sizes > 0, sizes, 1)
     null = null_space(np.linalg.qr((X - mean) / scale, mode="r"), rounding(X.size))
     basis = np.linalg.qr(null / scale[:, None])[0]

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from .._arrays import EPSILON, Array, dense
-from .._errors import KKTError, SolverError
-from .._linalg import accurate_product, with_ones
+from ..base.arrays import EPSILON, Array, dense
+from ..base.errors import KKTError, SolverError
+from ..base.linalg import accurate_product, with_ones
+from ..base.tolerances import GOOD_GAP, WORST_GAP
 from ..kkt import SVMSolution, recover
 from ..kkt.points import SVMPoint
-from ..kkt.tolerances import GOOD_GAP, WORST_GAP, stretch
+from ..kkt.tolerances import stretch
 from ..models.svm import SVMProblem
 from .active_set import ActiveSet
 from .box import Box, Proposal
@@ -52,7 +53,7 @@ def _at_nearby_bounds(box: Box, state: ActiveSet) -> Array:
 
 def _accurate_w(box: Box, state: ActiveSet) -> Array:
     """Σ αᵢxᵢ in extra precision, or None if it is not needed. The margins fix w only along the free samples."""
-    problem, alpha, w, space = box.problem, state.alpha, state.w, box.problem._space
+    problem, alpha, w, space = box.problem, state.alpha, state.w, box.problem.space
     if w is None or EPSILON * abs(alpha).sum() * space.squared_radius**0.5 <= _CANCELLATION * abs(w).max():
         return None
     rows, free = np.flatnonzero(alpha), np.flatnonzero(box.interior(alpha))
@@ -68,4 +69,4 @@ def _point(problem: SVMProblem, state: ActiveSet) -> SVMPoint:
     factor = stretch(problem, lam, state.w, state.sizes)
     if state.w is not None:
         return SVMPoint(lam, w=state.w * factor)
-    return SVMPoint(lam * factor if (lam * factor <= problem._caps).all() else lam)
+    return SVMPoint(lam * factor if (lam * factor <= problem.caps).all() else lam)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import distinct_row_index
-from .._errors import InputError, KKTError, SolverError
-from .._linalg import blas_threads_for
+from ..base.arrays import distinct_row_index
+from ..base.errors import InputError, KKTError, SolverError
+from ..base.linalg import blas_threads_for
 from ..kkt.witnesses import raise_if_hulls_meet
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
@@ -44,14 +44,14 @@ def solve_by(problem: Any, method: str, solver: str | None = None) -> Any:
         try:
             solution = (_svm if isinstance(problem, SVMProblem) else _softmax)(problem, method, solver)
         except (KKTError, SolverError) as error:
-            cause = error.report._verdict().rstrip(".") if isinstance(error, KKTError) else error
+            cause = error.report.verdict().rstrip(".") if isinstance(error, KKTError) else error
             raise SolverError(f"the {method} route found no verified answer ({cause}); {_remedy(problem)}") from error
     return replace(solution, method=method)
 
 
 def _remedy(problem: Any) -> str:
-    exactly = ", or solve with exact=True" * (isinstance(problem, SVMProblem) and problem._has_rational_answer)
-    return f"standardise the features, use a {'finite' if problem._unbounded else 'smaller'} C{exactly}"
+    exactly = ", or solve with exact=True" * (isinstance(problem, SVMProblem) and problem.has_rational_answer)
+    return f"standardise the features, use a {'finite' if problem.infinite_C else 'smaller'} C{exactly}"
 
 
 def _softmax(problem: SoftmaxProblem, method: str, solver: str | None) -> Any:
@@ -70,19 +70,19 @@ def _svm(problem: SVMProblem, method: str, solver: str | None) -> Any:
 
 
 def _proposals(problem: SVMProblem, method: str, solver: str | None) -> Iterator[Proposal]:
-    if problem._unbounded and problem.kernel is not None:
+    if problem.infinite_C and problem.kernel is not None:
         _raise_if_a_point_has_both_labels(problem)
     if method == "fast":
         yield from fast.proposals(problem)
     else:
         yield from (proposal for _, proposal in conic.svm_answers(problem, method, solver))
-    if problem._unbounded:  # from λ = 0, the refinement finds the margin or the point where the hulls meet
+    if problem.infinite_C:  # from λ = 0, the refinement finds the margin or the point where the hulls meet
         yield Proposal(*np.zeros((2, len(problem.y))))
 
 
 def _raise_if_a_point_has_both_labels(problem: SVMProblem) -> None:
     """The one way in which a rich kernel fails to separate, and one that its ill-conditioned matrix can hide."""
-    rows = np.flatnonzero(problem._counted)
+    rows = np.flatnonzero(problem.counted)
     point = distinct_row_index(problem.X[rows])
     positive = problem.y[rows] > 0
     if (shared := np.intersect1d(point[positive], point[~positive])).size:
@@ -99,7 +99,7 @@ def raw_point(problem: Any, form: str, solver: str | None) -> Any:
             point = next((point for point, _ in conic.svm_answers(problem, form, solver, only_as_given=True)), None)
         else:
             point = conic.softmax_answer(problem, form, conic.solver_names(solver)[0])
-    if problem._unbounded:
+    if problem.infinite_C:
         solve_by(problem, "fast")  # raises when there is no solution for the point to approximate
     if point is None:
         raise SolverError(

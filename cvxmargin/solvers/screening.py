@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array
+from ..base.arrays import Array
 from .interior import FeatureSystem, Iterate, Program
 
 _THINNING = 8

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array
-from .._progress import waiting_for
+from ..base.arrays import Array
+from ..base.progress import waiting_for
 from ..models.curvature import design
 from ..models.softmax import SoftmaxProblem
 
@@ -14,10 +14,10 @@ def separating_direction(problem: SoftmaxProblem) -> Array:
     from scipy.optimize import linprog
 
     K = len(problem.classes)
-    scale = np.append(problem._space.column_sizes, [1] * problem.fit_intercept)
+    scale = np.append(problem.space.column_sizes, [1] * problem.fit_intercept)
     scale[scale == 0] = 1
     A = sparse.csr_array(design(problem)) @ sparse.diags_array(1 / scale)
-    targeted = (problem.Y > 0) & problem._counted[:, None]
+    targeted = (problem.Y > 0) & problem.counted[:, None]
     # One row for each sample, target class and rival class: the rival's logit less the target's.
     identity = sparse.eye_array(K, format="csr")
     leads = sparse.vstack(

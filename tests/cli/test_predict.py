@@ -7,7 +7,7 @@ import pytest
 from solution_files import VERSION_1
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 
 MELONS = VERSION_1 / "float_table.json"  # standardised, on the columns 含糖率 and 密度, with the label 好瓜
 LINE = "x,y\n0,-1\n1,1\n2,-1\n5,1\n"  # f(x) = 2x/5 − 1
@@ -89,7 +89,7 @@ def test_an_exact_model_decides_exactly_unless_asked_not_to(cli, predict, monkey
     out = predict("model.json", text)
     assert out["predicted"] == [-1, 1] and out["decision"][0] == "0"
     assert predict("model.json", text, "--float")["decision"] == [0, 0]
-    monkeypatch.setattr(_limits, "EXACT_ENTRIES", 4)
+    monkeypatch.setattr(limits, "EXACT_ENTRIES", 4)
     assert "add --float" in cli("predict", "model.json", "-", stdin="x\n" + "1\n" * 5).stderr
 
 

@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris, load_wine
 from solution_files import IRRATIONAL, RATIONAL
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 from cvxmargin.exact import bounds_softmax, bounds_svm
 from cvxmargin.exact.balls import Work, fraction
 from cvxmargin.kernels import RBF, Polynomial, Precomputed
@@ -161,7 +161,7 @@ def assert_every_estimate_is_sound(family, solution, optimum):
 def test_a_wrong_svm_point_cannot_give_false_bounds(problem, seed, noise, as_matrix):
     optimum, random = optimum_of(problem), np.random.default_rng(seed)
     if as_matrix and problem.kernel:
-        problem = problem.replace(X=problem._rational._space.matrix, kernel=Precomputed())
+        problem = problem.replace(X=problem.in_fractions.space.matrix, kernel=Precomputed())
     solution = cm.solve(problem)
     lam = (solution.lam + noise) * (1 + noise * random.normal(size=len(solution.lam)))
     wrong = replace(solution, lam=lam, b=solution.b + noise * random.normal())
@@ -211,7 +211,7 @@ def test_what_has_no_bounds_is_refused_by_name():
 @pytest.mark.parametrize("name", ["hinge", "precomputed", "rbf", "softmax"])
 def test_work_past_the_limit_is_refused_and_flints_precision_is_restored(name, monkeypatch):
     solution, precision = cm.solve((RATIONAL | IRRATIONAL)[name]), flint.ctx.prec
-    monkeypatch.setattr(_limits, "BOUND_PRODUCTS", 100)
+    monkeypatch.setattr(limits, "BOUND_PRODUCTS", 100)
     with pytest.raises(cm.InputError, match="past the limit of 100"):
         cm.bounds(solution)
     assert flint.ctx.prec == precision

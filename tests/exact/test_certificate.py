@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from solution_files import ABSENT, RATIONAL, VERSION_1, changed, junk, places, saved, written
 
 import cvxmargin as cm
-from cvxmargin import _limits, kernels
+from cvxmargin import kernels
+from cvxmargin.base import limits
 from cvxmargin.exact import certificate
 
 PROOFS = {path.stem[6:]: json.loads(path.read_text("utf-8")) for path in sorted(VERSION_1.glob("exact_*.json"))}
@@ -204,8 +205,8 @@ def test_a_certificate_past_a_limit_is_refused(limit, verify, monkeypatch):
 
 def test_the_checker_admits_whatever_the_package_may_write():
     ours = [getattr(certificate, name) for name in ("BYTES", "DIGITS", "ENTRIES", "KERNEL_SAMPLES")]
-    assert ours == [_limits.SAVED_BYTES, _limits.DIGITS, _limits.EXACT_ENTRIES, _limits.EXACT_KERNEL_SAMPLES]
-    assert (certificate.PROVED_MATRIX_SAMPLES, certificate.DEGREE) == (_limits.PROVED_MATRIX_SAMPLES, kernels._DEGREE)
+    assert ours == [limits.SAVED_BYTES, limits.DIGITS, limits.EXACT_ENTRIES, limits.EXACT_KERNEL_SAMPLES]
+    assert (certificate.PROVED_MATRIX_SAMPLES, certificate.DEGREE) == (limits.PROVED_MATRIX_SAMPLES, kernels._DEGREE)
 
 
 def test_a_certificate_survives_an_editor_unless_it_leaves_unicode(file):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from sklearn.datasets import load_iris
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 from cvxmargin.exact.path import Event
 
 
@@ -86,7 +86,7 @@ def test_bends_closer_than_floats_can_tell_are_both_found():
         (lambda problem: cm.path(problem, 1, 2).at(3), "runs from 1 to 2"),
         (lambda problem: cm.path(problem.replace(loss="squared_hinge"), 1, 2), "only the hinge"),
         (lambda problem: cm.path(problem.replace(kernel=cm.kernels.RBF()), 1, 2), "exponentials"),
-        (lambda _: cm.path(cm.SVMProblem(*clouds(_limits.PATH_SAMPLES + 1, 1)), 1, 2), "past the limit"),
+        (lambda _: cm.path(cm.SVMProblem(*clouds(limits.PATH_SAMPLES + 1, 1)), 1, 2), "past the limit"),
     ],
 )
 def test_a_path_that_cannot_be_traced_is_refused(call, message):

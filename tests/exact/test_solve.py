@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from sklearn.datasets import load_breast_cancer
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 from cvxmargin.exact.solve import pivot_from
 from cvxmargin.kernels import RBF, Precomputed
 from cvxmargin.solvers.box import Box
@@ -40,7 +40,7 @@ def test_real_data_has_no_gap_at_all():
 @settings(max_examples=100)
 @given(grid_problems(costs=["1/8", "1", "100"]))
 def test_pivots_need_no_suggestion_from_floats(problem):
-    rational = problem._rational
+    rational = problem.in_fractions
     lam = pivot_from(Box(rational), 0 * rational.sample_weight) * problem.y
     report = cm.kkt.check(problem, cm.SVMPoint(lam))
     assert report.exact and report.ok
@@ -103,7 +103,7 @@ def test_an_irrational_answer_points_to_bounds(problem):
 
 @pytest.mark.parametrize(
     "shape, kernel",
-    [((_limits.EXACT_ENTRIES // 100 + 1, 100), None), ((_limits.EXACT_KERNEL_SAMPLES + 1, 1), cm.kernels.Polynomial())],
+    [((limits.EXACT_ENTRIES // 100 + 1, 100), None), ((limits.EXACT_KERNEL_SAMPLES + 1, 1), cm.kernels.Polynomial())],
 )
 def test_data_past_a_limit_is_refused(shape, kernel):
     with pytest.raises(cm.InputError, match="exact mode is past the limit"):
@@ -128,8 +128,8 @@ def test_a_long_cost_and_long_scores_print():
     "limit, kernel, message", [("EXACT_RANK", None, "unknowns"), ("PROVED_MATRIX_SAMPLES", Precomputed(), "proved")]
 )
 def test_a_limit_is_met_before_the_data_becomes_fractions(monkeypatch, limit, kernel, message):
-    monkeypatch.setattr(_limits, limit, 3)
+    monkeypatch.setattr(limits, limit, 3)
     problem = cm.SVMProblem(np.eye(6), [0, 1] * 3, C=10, kernel=kernel)
     with pytest.raises(cm.InputError, match=message):
         cm.solve(problem, exact=True)
-    assert "_rational" not in vars(problem)
+    assert "in_fractions" not in vars(problem)

@@ -9,7 +9,7 @@ from cases import FOUR_POINTS
 from scipy import sparse
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 from cvxmargin.kernels import RBF, Polynomial, Precomputed
 
 X, y = FOUR_POINTS
@@ -71,12 +71,12 @@ def test_a_copy_is_read_only_too(family, duplicate):
 def test_a_frame_of_mixed_columns_is_read_as_floats_and_not_through_fractions():
     frame = pd.DataFrame({"size": [0.1, 1, 2, 5], "flag": [True, False, True, True], "count": pd.array([1, 2, 3, 4])})
     problem = cm.SVMProblem(frame, y)
-    assert problem._arguments["X"].dtype == float
-    assert [str(entry) for entry in problem._rational.X[0]] == ["1/10", "1", "1"]
+    assert problem.arguments["X"].dtype == float
+    assert [str(entry) for entry in problem.in_fractions.X[0]] == ["1/10", "1", "1"]
 
 
 def test_wide_sparse_rows_are_compared_without_a_dense_copy(monkeypatch):
-    monkeypatch.setattr(_limits, "DENSE_ENTRIES", 2_000)
+    monkeypatch.setattr(limits, "DENSE_ENTRIES", 2_000)
     solution = cm.solve(cm.SVMProblem(sparse.eye_array(4, 1_000), y, C=math.inf, kernel=RBF()))
     assert solution.lam_is_unique and solution.lam == pytest.approx([1 / (1 - math.exp(-2))] * 4)
 
@@ -97,7 +97,7 @@ def test_wide_sparse_rows_are_compared_without_a_dense_copy(monkeypatch):
         ({"X": [0, 1, 2, 5]}, r"shape \(4,\).*one row for each sample"),
         ({"X": np.array(X) * 1j}, "complex128"),
         ({"X": np.ma.masked_equal(X, 1)}, "masked"),
-        ({"X": np.broadcast_to(0.0, (4, _limits.DENSE_ENTRIES))}, "past the limit.*sparse"),
+        ({"X": np.broadcast_to(0.0, (4, limits.DENSE_ENTRIES))}, "past the limit.*sparse"),
         ({"y": [1, 1, 1, 1]}, "one class only"),
         ({"y": [0, 1]}, "X has 4 rows"),
         ({"y": [0, 1, math.nan, 1]}, r"y\[2\] is nan"),
@@ -151,6 +151,6 @@ def test_a_kernel_matrix_past_a_limit_is_refused_before_it_is_built():
         return cm.SVMProblem(np.ones((m, 1)), np.arange(m) % 2, kernel=RBF())
 
     with pytest.raises(cm.InputError, match='method="fast"'):
-        problem(_limits.MODEL_KERNEL_SAMPLES + 1).dual()
+        problem(limits.MODEL_KERNEL_SAMPLES + 1).dual()
     with pytest.raises(cm.InputError, match="samples with a kernel"):
-        problem(_limits.KERNEL_SAMPLES + 1)
+        problem(limits.KERNEL_SAMPLES + 1)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 import cvxmargin as cm
 from cvxmargin import plot
-from cvxmargin.plot._view import softmax_view
+from cvxmargin.plot.view import softmax_view
 
 
 def blobs(features, classes):

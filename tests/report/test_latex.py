@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse
 
 import cvxmargin as cm
-from cvxmargin.report import _tex
+from cvxmargin.report import tex
 
 X, Y = [[3, 3], [4, 3], [1, 1], [2, "5/3"], [3, 1], [0.5, 2.25]], [1, 1, -1, 1, -1, -1]
 LINE = cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1])
@@ -67,7 +67,7 @@ def test_the_printed_equations_are_true(name):
     solution = cm.solve(PROBLEMS[name], exact=True)
     document, problem = cm.report.latex(solution), solution.problem
     equations = re.findall(r"\\item\[.*\] \$\\displaystyle (.*) = (.*)\$", document)
-    free = sum(0 < lam < cap for lam, cap in zip(solution.lam, problem._caps, strict=True))
+    free = sum(0 < lam < cap for lam, cap in zip(solution.lam, problem.caps, strict=True))
     assert len(equations) == free + bool(free and problem.fit_intercept)
     for left, right in equations:
         assert value(left, solution) == value(right, solution)
@@ -103,7 +103,7 @@ def test_users_text_is_printed_as_written(tmp_path):
 
 
 def test_accents_are_set_and_need_no_remark():
-    assert _tex.text("ï") == _tex.text("i\u0308") == r"\texttt{\"{\i}}"
+    assert tex.text("ï") == tex.text("i\u0308") == r"\texttt{\"{\i}}"
     document = worked(LINE.replace(y=["çà", "Straße", "çà", "Straße"]))
     assert "code point" not in document and r"\ss{}" in document
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 import cvxmargin as cm
 from cvxmargin.cli import main
-from cvxmargin.plot._style import COLOURS
+from cvxmargin.plot.style import COLOURS
 
 LABELS = ["</script><script>window.ran = 1</script>", "好瓜 $x$ <b>&amp;{{ 7 * 7 }}"]
 NAMES = ['"><img src=x onerror="window.ran = 1">', "含糖率 <!-- $\\frac{1$"]
@@ -61,7 +61,7 @@ def test_the_page_has_every_part(visit, kind):
     page, solution = visit(solved(kind)), solved(kind)
     primal, dual = (page.locator("#problem .card").nth(index).bounding_box() for index in (0, 1))
     assert primal["y"] == dual["y"] and primal["x"] < dual["x"]
-    assert page.locator("#problem math").count() == sum(map(len, solution.problem._statements()))
+    assert page.locator("#problem math").count() == sum(map(len, solution.problem.statements()))
     assert f"{solution.objective:.12g}" in page.text_content("#solution")
     assert page.locator("#conditions code").all_text_contents() == [c.name for c in solution.report.conditions]
     assert page.locator(".steps h3").all_text_contents() == [step.title for step in cm.derive(solution.problem).steps]

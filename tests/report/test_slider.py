@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 
 RANDOM = np.random.default_rng(3)
 Y = np.repeat([-1, 1], [8, 6])
@@ -55,7 +55,7 @@ def assert_shows(page, exact):
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_slider_shows_the_numbers_of_the_exact_path(visit, name):
-    page, C = visit(solved(name), figures=False), PROBLEMS[name]._rational.C
+    page, C = visit(solved(name), figures=False), PROBLEMS[name].in_fractions.C
     path = cm.path(PROBLEMS[name], C / 1000, C * 1000)
     for decades in ("-2.9", "-1.37", "-0.5", "0.01", "0.83", "2.9"):
         page.fill("#slider", decades)
@@ -142,9 +142,9 @@ def test_a_picture_without_a_boundary_says_so(visit):
         (cm.SVMProblem(X, Y, kernel=cm.kernels.RBF()), "a linear SVM"),
         (cm.SVMProblem(X, Y, loss="squared_hinge"), "the hinge loss"),
         (cm.SVMProblem([[0], [1]], [0, 1], C=math.inf), "a finite C"),
-        (cm.SVMProblem(np.tile(X, (22, 1)), np.tile(Y, 22)), f"at most {_limits.SLIDER_SAMPLES} samples"),
-        (cm.SVMProblem(np.tile(X, 7), Y), f"{_limits.SLIDER_FEATURES} features"),
-        (cm.SVMProblem(np.tile(X, (10, 5)), np.tile(Y, 10)), f"{_limits.SLIDER_ENTRIES:,} entries"),
+        (cm.SVMProblem(np.tile(X, (22, 1)), np.tile(Y, 22)), f"at most {limits.SLIDER_SAMPLES} samples"),
+        (cm.SVMProblem(np.tile(X, 7), Y), f"{limits.SLIDER_FEATURES} features"),
+        (cm.SVMProblem(np.tile(X, (10, 5)), np.tile(Y, 10)), f"{limits.SLIDER_ENTRIES:,} entries"),
     ],
 )
 def test_a_page_without_a_slider_says_why(saved, problem, reason):

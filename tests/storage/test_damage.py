@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from solution_files import ABSENT, VERSION_1, changed, junk, places, written
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 
 TEXTS = {path.stem: path.read_text("utf-8") for path in sorted(VERSION_1.glob("*.json"))}
 FILES = {name: json.loads(text) for name, text in TEXTS.items()}
@@ -66,7 +66,7 @@ def test_unreadable_and_oversized_files_are_named(tmp_path, monkeypatch):
     for path in (tmp_path, tmp_path / "absent.json"):
         with pytest.raises(cm.InputError, match="cannot read it"):
             cm.load(path)
-    monkeypatch.setattr(_limits, "SAVED_BYTES", 100)
+    monkeypatch.setattr(limits, "SAVED_BYTES", 100)
     with pytest.raises(cm.InputError, match="past the limit"):
         cm.load(VERSION_1 / "float_hinge.json")
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from solution_files import IRRATIONAL, RATIONAL, VERSION_1, X, changed, saved, written, y
 
 import cvxmargin as cm
-from cvxmargin import _limits
+from cvxmargin.base import limits
 
 CASES = [(name, False) for name in RATIONAL | IRRATIONAL] + [(name, True) for name in RATIONAL]
 
@@ -116,7 +116,7 @@ def test_fractions_of_thousands_of_digits_leave_pythons_limit_alone(file):
 @pytest.mark.parametrize("limit", ["DIGITS", "SAVED_NUMBERS", "SAVED_BYTES"])
 def test_what_load_would_refuse_for_its_size_is_not_saved(limit, file, monkeypatch):
     solution = cm.solve(RATIONAL["polynomial"], exact=True)
-    monkeypatch.setattr(_limits, limit, 5)
+    monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(cm.InputError, match="past the limit"):
         cm.save(solution, file)
     assert not file.exists()
@@ -179,6 +179,6 @@ def test_version_1_files_still_load(path):
 def test_a_version_1_file_keeps_its_names_lines_and_standardisation():
     solution = cm.load(VERSION_1 / "float_table.json")
     assert solution.decision_function(pd.DataFrame({"密度": [0.6], "含糖率": [0.3]})) == pytest.approx([1])
-    source = solution.problem._source
+    source = solution.problem.source
     assert (source.label_name, source.columns, source.label_column, source.column_count) == ("好瓜", (2, 1), 3, 4)
     assert source.sample(0) == "line 2"

@@ -101,7 +101,7 @@ def test_each_variant_states_its_own_formulas():
 @pytest.mark.parametrize("name", VARIANTS)
 def test_every_formula_becomes_well_formed_mathml(name):
     for step in derived(name):
-        assert "\\" not in "".join(ElementTree.fromstring(step._formula.mathml("block")).itertext()), step.latex
+        assert "\\" not in "".join(ElementTree.fromstring(step.typeset.mathml("block")).itertext()), step.latex
 
 
 def test_the_sides_are_the_numbers_worked_by_hand():
@@ -130,7 +130,7 @@ def test_a_point_that_is_not_the_optimum_fails():
 def test_steps_that_rounding_has_blunted_are_named():
     derivation = derive_from(cm.solve(cm.SVMProblem(X * 1e4, LABELS, 1e9), "fast"))
     assert derivation.ok and not derivation["intercept"].sharp and derivation["lagrangian"].sharp
-    assert "too coarse" in derivation._verdict()
+    assert "too coarse" in derivation.verdict()
 
 
 def test_the_same_problem_prints_the_same_derivation():

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import cvxmargin as cm
-from cvxmargin.verify.derivation import _softmax_formulas as softmax
-from cvxmargin.verify.derivation import _svm_formulas as svm
 from cvxmargin.verify.derivation import derive_from
-from cvxmargin.verify.derivation._approximate import Approximate, maximum
+from cvxmargin.verify.derivation import softmax_formulas as softmax
+from cvxmargin.verify.derivation import svm_formulas as svm
+from cvxmargin.verify.derivation.approximate import Approximate, maximum
 
 LABELS = np.arange(30) % 2
 X = np.random.default_rng(0).normal(size=(30, 2)) + LABELS[:, None]

@@ -4,8 +4,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from cvxmargin._errors import InputError
-from cvxmargin.verify.duals import _instances, _optimum, check_dual
+from cvxmargin.base.errors import InputError
+from cvxmargin.verify.duals import check_dual, instances, optimum
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -196,13 +196,13 @@ def test_a_solver_failure_is_inconclusive(monkeypatch):
 
 @pytest.mark.parametrize("lie", [np.inf, -np.inf])
 def test_a_false_status_is_inconclusive(monkeypatch, lie):
-    honest = _optimum.claims
-    monkeypatch.setattr(_optimum, "claims", lambda p: iter([lie]) if p.constraints else honest(p))
+    honest = optimum.claims
+    monkeypatch.setattr(optimum, "claims", lambda p: iter([lie]) if p.constraints else honest(p))
     assert check_dual(primal, dual, instances=LINE).verdict == "inconclusive"
 
 
 def test_an_inaccurate_answer_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(_optimum, "_ATTEMPTS", [{"solver": cp.SCS, "eps": 0.1}])
+    monkeypatch.setattr(optimum, "_ATTEMPTS", [{"solver": cp.SCS, "eps": 0.1}])
     assert check_dual(primal, dual, instances=LINE).verdict == "inconclusive"
 
 
@@ -212,7 +212,7 @@ def test_instances_without_an_optimum_are_no_evidence():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_seeded_instances_are_what_they_are_called(seed):
-    made = {instance.name: instance for instance in _instances.seeded("binary", np.random.default_rng(seed))}
+    made = {instance.name: instance for instance in instances.seeded("binary", np.random.default_rng(seed))}
     assert hard_primal(made["separable"].X, made["separable"].y, 1).solve("CLARABEL") < np.inf
     assert hard_primal(made["overlapping"].X, made["overlapping"].y, 1).solve("CLARABEL") == np.inf
     assert made["unbalanced"].y.mean() < -0.5 and made["off-centre"].X.mean() > 4

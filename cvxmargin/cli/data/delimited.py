@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from ..._errors import InputError
-from ..._limits import require_at_most
+from ...base.errors import InputError
+from ...base.limits import require_at_most
 from . import limits
 from .cells import is_number, is_text
 

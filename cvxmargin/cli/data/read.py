@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from ..._errors import InputError
-from ..._numbers import quoted, visible
+from ...base.errors import InputError
+from ...base.numbers import quoted, visible
 from . import libsvm, workbook
 from .cells import NumberReader, plain
 from .columns import ModelColumns, choose, match

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import _limits
-from ..._errors import InputError
-from ..._numbers import Number, quoted
+from ...base import limits
+from ...base.errors import InputError
+from ...base.numbers import Number, quoted
 from .cells import NumberReader, UnusableCell
 from .columns import listed, split_list
 
@@ -107,7 +107,7 @@ class Samples:
 
 
 def require_exact_size(entries: int) -> None:
-    _limits.require_at_most(entries, _limits.EXACT_ENTRIES, "numbers in exact mode", "use fewer rows, or omit --exact")
+    limits.require_at_most(entries, limits.EXACT_ENTRIES, "numbers in exact mode", "use fewer rows, or omit --exact")
 
 
 def folded(label: Any) -> Any:

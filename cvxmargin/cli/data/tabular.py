@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ... import _limits
-from ..._errors import InputError
-from ..._numbers import to_float
+from ...base import limits
+from ...base.errors import InputError
+from ...base.numbers import to_float
 from .cells import NumberReader, decimal_mark
 from .columns import describe, name_of
 from .dataset import Dataset
@@ -48,8 +48,8 @@ def read_table(table: Table, columns: list[int], label: int | None, samples: Sam
             kept.append(position)
             if label != 0 and cells[0].lower() in SUMMARIES:
                 totals.append(line)
-            if len(samples.values) > _limits.DENSE_ENTRIES:
-                _limits.require_dense(len(kept), len(columns), "the table")
+            if len(samples.values) > limits.DENSE_ENTRIES:
+                limits.require_dense(len(kept), len(columns), "the table")
     labels = samples.labels(warnings)
     X = np.asarray(samples.values, dtype=object if samples.reader.exact else float).reshape(len(kept), len(columns))
     if samples.training:

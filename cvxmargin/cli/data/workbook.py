@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 from warnings import catch_warnings
 
-from ..._errors import InputError
-from ..._limits import require_at_most
-from ..._numbers import quoted
+from ...base.errors import InputError
+from ...base.limits import require_at_most
+from ...base.numbers import quoted
 from . import limits
 from .cells import is_number, tidy
 from .columns import find, listed

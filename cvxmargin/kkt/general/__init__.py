@@ -1,5 +1,5 @@
 """The KKT conditions of any convex cvxpy problem, at its current primal and dual values."""
 
-from ._check import check_cvxpy
+from .check import check_cvxpy
 
 __all__ = ["check_cvxpy"]

@@ -1,5 +1,5 @@
 """Judging a model that another library fitted."""
 
-from ._audit import audit
+from .judging import audit
 
 __all__ = ["audit"]

@@ -1,5 +1,5 @@
 """The textbook derivation, walked on the user's data with both sides of every step computed."""
 
-from ._derive import derive, derive_from
+from .derive import derive, derive_from
 
 __all__ = ["derive", "derive_from"]

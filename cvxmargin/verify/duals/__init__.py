@@ -1,5 +1,5 @@
 """Testing a hand-derived dual against its primal on small instances."""
 
-from ._check import check_dual
+from .check import check_dual
 
 __all__ = ["check_dual"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from cvxmargin._errors import InputError
+from cvxmargin.base.errors import InputError
 
 
 @pytest.mark.parametrize("zero_based", [False, True])

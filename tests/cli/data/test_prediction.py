@@ -1,6 +1,6 @@
 import pytest
 
-from cvxmargin._errors import InputError
+from cvxmargin.base.errors import InputError
 
 NAMED = "x,y,k\n1,2,a\n3,4,b\n"
 

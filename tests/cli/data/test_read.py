@@ -9,9 +9,10 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cvxmargin import _limits
-from cvxmargin._errors import InputError
-from cvxmargin.cli.data import Layout, layout_options, limits
+from cvxmargin.base import limits
+from cvxmargin.base.errors import InputError
+from cvxmargin.cli.data import Layout, layout_options
+from cvxmargin.cli.data import limits as file_limits
 from cvxmargin.cli.data.read import read_training
 
 PIECES = [*'012,,;\t \n\n\n"#:/.-ax是\0', "1.5", "1,234", "1e999", "NA", "Total", "1:2", "1,2,a\n", "x,y,k\n", "sep="]
@@ -44,13 +45,13 @@ def test_a_path_that_cannot_be_read_is_named(tmp_path):
 @pytest.mark.parametrize(
     "module, name, text",
     [
-        (limits, "FILE_BYTES", "1,2,a\n"),
-        (limits, "LINES", "1,a\n" * 4),
-        (limits, "LINE_CHARACTERS", "1,2,a\n"),
-        (limits, "COLUMNS", "1,2,3,a\n"),
-        (_limits, "DENSE_ENTRIES", "1,2,a\n3,4,b\n"),
-        (_limits, "EXACT_ENTRIES", "1,2,a\n3,4,b\n"),
-        (_limits, "EXACT_ENTRIES", "1 4:1\n"),
+        (file_limits, "FILE_BYTES", "1,2,a\n"),
+        (file_limits, "LINES", "1,a\n" * 4),
+        (file_limits, "LINE_CHARACTERS", "1,2,a\n"),
+        (file_limits, "COLUMNS", "1,2,3,a\n"),
+        (limits, "DENSE_ENTRIES", "1,2,a\n3,4,b\n"),
+        (limits, "EXACT_ENTRIES", "1,2,a\n3,4,b\n"),
+        (limits, "EXACT_ENTRIES", "1 4:1\n"),
     ],
 )
 def test_a_file_past_a_limit_is_refused(read, monkeypatch, module, name, text):

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from cvxmargin._errors import InputError
+from cvxmargin.base.errors import InputError
 
 BODY = "1.5,-2,a\n3,4.25,b\n0.5,6,a\n7,8,b\n"
 CLEAN = "x,y,kind\n" + BODY

@@ -6,7 +6,7 @@ from fractions import Fraction
 import openpyxl
 import pytest
 
-from cvxmargin._errors import InputError
+from cvxmargin.base.errors import InputError
 from cvxmargin.cli.data import limits
 
 TABLE = [["x", "y", "k"], [1.234, 2, "a"], [0.1, "4", "b"]]

@@ -1,0 +1,123 @@
+"""Array operations that serve dense, sparse and rational matrices alike."""
+
+import numbers
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from . import limits
+from .numbers import printable, to_fraction
+
+# A float ndarray, a scipy CSR array, or an object ndarray of Fractions.
+Array: TypeAlias = Any
+
+EPSILON = float(np.finfo(float).eps)
+_BLOCK_ENTRIES = 250_000  # temporaries of this size stay in the processor's cache
+
+
+def rounding(terms: int) -> float:
+    """The rounding error allowed to a sum of `terms` floats, as a share of the sum of their sizes."""
+    # Errors add up like a random walk; 16 covers the few operations around the sum.
+    return (16 + terms**0.5) * EPSILON
+
+
+def is_rational(array: Array) -> bool:
+    return array.dtype == object
+
+
+def fractions(array: Any) -> Array:
+    """An object array that holds each entry as a Fraction."""
+    return np.asarray(np.frompyfunc(to_fraction, 1, 1)(dense(array)), dtype=object)
+
+
+def dense(array: Array) -> Array:
+    if not sparse.issparse(array):
+        return array
+    limits.require_dense(array.shape[0], array.shape[-1], "a dense copy of the data")
+    return array.toarray()
+
+
+def printables(array: Array) -> Array:
+    """An equal array whose fractions print at any length."""
+    return np.frompyfunc(printable, 1, 1)(array) if is_rational(array) else array
+
+
+def frozen(array: Array) -> Array:
+    """Make an array read-only, and its fractions printable. None passes through."""
+    if array is not None:
+        array = printables(array)
+    _lock(array)
+    return array
+
+
+def _lock(value: Any) -> None:
+    for part in (value.data, value.indices, value.indptr) if sparse.issparse(value) else (value,):
+        if isinstance(part, np.ndarray):
+            part.flags.writeable = False
+
+
+class ReadOnlyArrays:
+    """Keeps an object's public arrays read-only in a pickled or deep copy, where numpy makes them writeable."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name, value in state.items():
+            if not name.startswith("_"):
+                _lock(value)
+
+
+def compact(X: Array) -> Array:
+    """X as a dense array, without the columns that a sparse X leaves empty."""
+    return dense(X[:, np.unique(X.indices)]) if sparse.issparse(X) else X
+
+
+def distinct_row_index(X: Array) -> Array:
+    """Each row's position among the distinct rows."""
+    return np.unique(compact(X), axis=0, return_inverse=True)[1].ravel()
+
+
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Slices that cover `rows` rows of `width` entries, a block at a time."""
+    height = max(64, _BLOCK_ENTRIES // max(width, 1))
+    return (slice(start, start + height) for start in range(0, max(rows, 1), height))
+
+
+def squared_row_norms(X: Array) -> Array:
+    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def product(A: Array, B: Array) -> Array:
+    """A @ B as a dense array. Rational products go through FLINT, where they are far quicker."""
+    if not is_rational(A):
+        return dense(A @ B)
+    if A.size == 0 or B.size == 0:
+        return fractions(np.zeros(A.shape[:1] + B.shape[1:], int))
+    return from_flint(to_flint(A) * to_flint(B)).reshape(A.shape[:1] + B.shape[1:])
+
+
+def to_flint(array: Array) -> Any:
+    """A rational matrix, or a vector taken as a column, as a FLINT matrix."""
+    from flint import fmpq, fmpq_mat
+
+    entries = [fmpq(int(value.numerator), int(value.denominator)) for value in array.flat]
+    return fmpq_mat(len(array), len(entries) // len(array), entries)
+
+
+@numbers.Rational.register
+class _LowestTerms(NamedTuple):
+    """Lets Fraction adopt a ratio that FLINT has reduced, without a second, slower gcd."""
+
+    numerator: int
+    denominator: int
+
+
+def from_fmpq(value: Any) -> Fraction:
+    return Fraction(_LowestTerms(int(value.p), int(value.q)))  # type: ignore[call-overload]
+
+
+def from_flint(matrix: Any) -> Array:
+    entries = [from_fmpq(value) for value in matrix.entries()]
+    return np.array(entries, dtype=object).reshape(matrix.nrows(), matrix.ncols())

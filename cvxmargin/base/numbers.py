@@ -1,0 +1,100 @@
+"""Reading and writing single numbers without losing a digit."""
+
+import math
+import numbers
+from decimal import Context, Decimal, InvalidOperation
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from . import limits
+from .errors import InputError
+
+# A float, or a Fraction in exact mode. The same formulas serve both.
+Number: TypeAlias = Any
+
+_PRINTABLE_BITS = 14_000  # just under the 4,300 digits that Python agrees to print
+_SHOWN_LENGTH = 24  # a longer fraction says less to a reader than its decimal value
+
+
+class _LongFraction(Fraction):
+    """A fraction that still prints when it is past Python's limit on integer strings."""
+
+    def __str__(self) -> str:
+        return fraction_text(self)
+
+    def __repr__(self) -> str:
+        return f"Fraction({Decimal(self.numerator)}, {Decimal(self.denominator)})"
+
+
+def printable(value: Number) -> Number:
+    """Return an equal number on which `str` and `repr` cannot fail."""
+    if isinstance(value, Fraction) and (abs(value.numerator) | value.denominator).bit_length() > _PRINTABLE_BITS:
+        return _LongFraction(value)
+    return value
+
+
+def to_fraction(value: Any) -> Fraction:
+    """Read text, an integer, a Decimal or a Fraction as written, and a float as its shortest decimal."""
+    if isinstance(value, Fraction):
+        return value
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    text = str(value)
+    numerator, slash, denominator = text.partition("/")
+    try:
+        return _decimal(numerator) / _decimal(denominator) if slash else _decimal(text)
+    except (InvalidOperation, ZeroDivisionError):
+        raise InputError(f"{quoted(text)} is not a finite number; write it like 3, 0.25 or 1/3") from None
+
+
+def _decimal(text: str) -> Fraction:
+    limits.require_at_most(len(text), limits.DIGITS, "digits in one number", "round it")
+    number = Decimal(text.replace("−", "-"))
+    if not number.is_finite():
+        raise InvalidOperation
+    if abs(int(number.as_tuple().exponent)) > limits.EXPONENT:
+        raise InputError(f"{quoted(text)} has an exponent past the limit of ±{limits.EXPONENT:,}; rescale it")
+    return Fraction(number)
+
+
+def to_float(value: Any) -> float:
+    """The nearest float, which is infinite for a number past the range of floats."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def fraction_text(value: Fraction) -> str:
+    """Every digit of a fraction, as in ``7/25``. Decimal is not bound by the limit on integer strings."""
+    numerator = str(Decimal(value.numerator))
+    return numerator if value.denominator == 1 else f"{numerator}/{Decimal(value.denominator)}"
+
+
+def show(value: Number, digits: int = 6) -> str:
+    """A number for the screen. A long fraction is shortened to ``≈`` and its decimal value."""
+    if isinstance(value, Fraction):
+        short = (abs(value.numerator) | value.denominator).bit_length() <= 4 * _SHOWN_LENGTH
+        if short and len(text := fraction_text(value)) <= _SHOWN_LENGTH:
+            return text
+        return f"≈{Context(prec=digits).divide(value.numerator, value.denominator):g}"
+    if isinstance(value, numbers.Integral):
+        return str(value)
+    return f"{value + 0.0:.{digits}g}"  # adding zero turns -0 into 0
+
+
+def show_vector(values: Any, most: int = 8) -> str:
+    """The first entries of a vector, in brackets."""
+    shown = [show(value) for value in values[:most]]
+    return f"({', '.join(shown)}{f', … {len(values) - most:,} more' if len(values) > most else ''})"
+
+
+def quoted(value: Any, length: int = 40) -> str:
+    """A user's text for a message: quoted, cut to `length`, and unable to drive the terminal."""
+    text = str(value)
+    return f'"{visible(text[:length])}{"…" * (len(text) > length)}"'
+
+
+def visible(text: str) -> str:
+    """Spell out control characters, which a terminal would otherwise obey."""
+    return "".join(c if c.isprintable() or c in "\u00a0\u3000" else c.encode("unicode_escape").decode() for c in text)

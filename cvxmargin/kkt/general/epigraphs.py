@@ -1,0 +1,63 @@
+"""Each atom as a constraint on a step, in numbers of size 1, so that a solver sees the same problem at any scale."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.wraps import nonneg_wrap, symmetric_wrap
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+
+from .lifted import Huber, Node, Power
+
+# f(s·a) = s·f(a) for these.
+_HOMOGENEOUS = (
+    *(cp.abs, cp.maximum, cp.minimum, cp.kl_div, cp.rel_entr, cp.max, cp.min, cp.cummax, cp.cumsum, cp.sum_largest),
+    *(cp.norm1, cp.norm_inf, cp.Pnorm, cp.quad_over_lin, cp.lambda_max, cp.sigma_max, cp.normNuc, cp.MatrixFrac),
+)
+
+
+def rescaled(node: Node, values: list[Any], steps: dict[int, cp.Expression], spans: list[Any]) -> tuple[Any, Any]:
+    """The atom at `values` + `steps` as (e, unit), where it equals unit·e. `spans` are the arguments' sizes."""
+    atom = node.atom
+    moved = [values[index] + steps[index] if index in steps else arg for index, arg in enumerate(atom.args)]
+    if isinstance(atom, cp.exp):
+        return cp.exp(moved[0] - np.maximum(values[0], 0)), np.exp(np.maximum(values[0], 0))
+    if isinstance(atom, cp.quad_over_lin):
+        top, bottom = (_positive(np.max(span)) for span in spans)
+        return atom.copy([moved[0] / top, moved[1] / bottom]), top**2 / bottom
+    if isinstance(atom, cp.QuadForm):
+        size, weight = _positive(np.max(spans[0])), _positive(np.max(spans[1]))
+        matrix = cp.psd_wrap((1 if atom.is_atom_convex() else -1) * atom.args[1].value / weight)
+        return (1 if atom.is_atom_convex() else -1) * cp.quad_form(moved[0] / size, matrix), size**2 * weight
+    if isinstance(atom, Huber):
+        size = _positive(np.max(spans[0]))
+        return cp.huber(moved[0] / size, atom.M.value / size), size**2
+    if isinstance(atom, Elementwise):
+        size = _positive(np.max(np.broadcast_arrays(*spans), axis=0))
+    else:
+        size = _positive(max(np.max(span) for span in spans))
+    shrunk = [cp.multiply(1 / size, arg) for arg in moved]
+    if isinstance(atom, _HOMOGENEOUS) or type(atom).__name__ == "HuberPerspectiveAtom":
+        return atom.copy(shrunk), size
+    if isinstance(atom, Power):
+        return atom.copy(shrunk), size ** float(atom.p.value)
+    if type(atom) is cp.log:
+        return cp.log(shrunk[0]) + np.log(size), 1.0
+    if isinstance(atom, cp.entr):
+        return cp.entr(shrunk[0]) - cp.multiply(np.log(size), shrunk[0]), size
+    if isinstance(atom, cp.log_det):
+        return cp.log_det(shrunk[0]) + atom.args[0].shape[0] * np.log(size), 1.0
+    return atom.copy([_like(old, new) for old, new in zip(atom.args, moved, strict=True)]), 1.0
+
+
+def _like(original: cp.Expression, moved: cp.Expression) -> cp.Expression:
+    """Keep the sign and the symmetry that cvxpy knew of, since some atoms insist on them."""
+    if original.is_constant():
+        return original
+    if original.ndim == 2 and original.is_symmetric():
+        return symmetric_wrap(moved)
+    return nonneg_wrap(moved) if original.is_nonneg() else moved
+
+
+def _positive(size: Any) -> Any:
+    return np.where(size > 0, size, 1.0)

@@ -1,0 +1,185 @@
+"""The sizes against which residuals are judged, taken from the problem's own numbers."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from .lifted import Huber, Lifted, Node, Power
+from .rules import flat
+
+# A solver's error in one entry follows the largest numbers around it, at this share of the tolerance.
+_SPILL = 1e-3
+# The same for a gradient, which solvers balance less finely.
+_GRADIENT_SPILL = 1e-2
+# Solvers stop at an absolute error of 1e-8, so a size in this range is rounded up, at most a hundredfold.
+# Below the range a default solve has no right digits to forgive.
+_FORGIVEN = (1e-6, 0.03)
+_MOST_FORGIVEN = 100
+# With a constant objective every multiplier is a solver's noise, and nothing gives it a size.
+_NO_OBJECTIVE = 100
+# However badly the terms cancel, the tolerance on the objective is not widened by more than this.
+_MOST_WIDENED = 1e3
+# A term vanishes when it is below this share of how much it varies nearby.
+_VANISHING = 1e-2
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent:
+    """The objective with each quadratic term replaced by its tangent, so that its gradient is judged directly."""
+
+    slope: np.ndarray
+    terms: np.ndarray  # the same sums, with every term taken as positive
+    curvature: np.ndarray
+    remaining: list[Node]
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Sizes of each entry of z, of each row and of the objective, and how far each variable is moved as a test."""
+
+    entries: np.ndarray
+    rows: np.ndarray
+    objective: float
+    radii: np.ndarray
+
+
+def tangent(lifted: Lifted, z: np.ndarray) -> Tangent:
+    """Differentiate the quadratic atoms that stand in the objective alone and hold no other atom."""
+    slope = lifted.A[[0]].toarray()[0]
+    terms, curvature, remaining = abs(slope), np.zeros_like(z), []
+    used_elsewhere = abs(lifted.A[1:]).sum(axis=0) > 0
+    for node in lifted.nodes:
+        hessian = _hessian(node, slope[node.entries])
+        if hessian is None or used_elsewhere[node.entries].any() or not node.atom.args[0].is_affine():
+            remaining.append(node)
+            continue
+        A, b = lifted.A[node.rows[0]], lifted.b[node.rows[0]]
+        inner = A @ z + b
+        slope[node.entries] = 0
+        slope += A.T @ (hessian @ inner)
+        terms += abs(A).T @ (abs(hessian) @ (abs(inner) + _GRADIENT_SPILL * (abs(A) @ abs(z) + abs(b))))
+        curvature += A.power(2).T @ hessian.diagonal()
+    return Tangent(slope, terms, curvature, remaining)
+
+
+def _hessian(node: Node, weight: np.ndarray) -> sparse.csr_array | None:
+    atom = node.atom
+    if list(node.rows) != [0]:
+        return None
+    if isinstance(atom, Power) and atom.p.value == 2:
+        return sparse.diags_array(2 * weight).tocsr()
+    if isinstance(atom, cp.quad_over_lin) and atom.size == 1:
+        return sparse.eye_array(atom.args[0].size, format="csr") * (2 * weight[0] / flat(atom.args[1].value)[0])
+    if isinstance(atom, cp.QuadForm):
+        matrix = sparse.csr_array(atom.args[1].value)
+        return weight[0] * (matrix + matrix.T)
+    return None
+
+
+def variation(lifted: Lifted, z: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """How much each entry of z changes when the variables move by about `step`."""
+    uneven = step * np.random.default_rng(0).uniform(0.5, 1, lifted.free)  # an even step would leave differences alone
+    changes = [abs(lifted.complete(z[: lifted.free] + sign * uneven) - z) for sign in (1, -1)]
+    return np.nan_to_num(np.fmax(*changes), nan=0, posinf=0)
+
+
+def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, tolerance: float) -> Scales:
+    """A size is the sum of the terms involved. Where they all vanish, the data or else 1 takes their place."""
+    free, A, b = lifted.free, abs(lifted.A), np.nan_to_num(abs(lifted.b), posinf=0)
+    z = np.nan_to_num(z, nan=0, posinf=0, neginf=0)
+    cost = A[[0]].toarray()[0]
+    sizes = _variable_sizes(lifted, z, b, objective)
+    wide = variation(lifted, z, sizes)
+    spilt = variation(lifted, z, _SPILL * tolerance * sizes) / tolerance
+    entries = np.concatenate([_forgiving(sizes), (abs(z) + np.minimum(wide, 1) + spilt)[free:]])
+    rows = A @ entries + b
+    rows[rows == 0] = 1
+    value = cost @ (abs(z) + spilt) + (min(cost @ wide, 1) or _NO_OBJECTIVE)
+    value += min(_SPILL * abs(lam) @ rows, _MOST_FORGIVEN * value)  # capped, or huge multipliers could hide anything
+    # A step of one radius changes the gradient's terms by the size of the objective.
+    terms = np.nan_to_num(objective.terms + A.T @ abs(lam), posinf=0)[:free]
+    reach = np.maximum(sizes, _reach(lifted, rows)[:free])
+    lenient = float(_forgiving(value))
+    if cost @ (abs(z) > _VANISHING * wide):  # otherwise the optimum may be zero, which has no relative error
+        lenient = min(lenient, _MOST_WIDENED * cost @ abs(z))
+    radii = lenient / (terms + _GRADIENT_SPILL * value / reach)
+    return Scales(entries, rows, lenient, np.maximum(radii, abs(z[:free]) / _MOST_WIDENED))
+
+
+def _forgiving(size: np.ndarray) -> np.ndarray:
+    low, high = _FORGIVEN
+    return np.where((low < size) & (size < high), np.minimum(_MOST_FORGIVEN * size, high), size)
+
+
+def _variable_sizes(lifted: Lifted, z: np.ndarray, constants: np.ndarray, objective: Tangent) -> np.ndarray:
+    """Each entry's own size, raised to that of the numbers it is added to, since it shares their error."""
+    free = lifted.free
+    owner = np.repeat(np.arange(len(lifted.columns)), [variable.size for variable, _ in lifted.columns])
+    owners = sparse.csr_array((np.ones(free), (np.arange(free), owner)), shape=(len(z), len(lifted.columns)))
+    largest = np.array([abs(z[entries]).max() for _, entries in lifted.columns])
+    units = _units(lifted, constants, objective, owners, largest)[owner]
+    terms = abs(lifted.A) @ abs(z) + constants
+    in_atoms = np.arange(len(terms)) < lifted.first_rule_row
+    return np.maximum.reduce(
+        [
+            abs(z[:free]),
+            np.minimum(units, 1),
+            _SPILL * largest[owner],
+            # Both are capped, because a loose bound such as x ≤ 1e9 says nothing about x.
+            np.minimum(_reach(lifted, terms)[:free], largest[owner]),
+            np.minimum(_reach(lifted, terms * in_atoms)[:free], units),
+        ]
+    )
+
+
+def _units(
+    lifted: Lifted, constants: np.ndarray, objective: Tangent, owners: sparse.csr_array, largest: np.ndarray
+) -> np.ndarray:
+    """The least size that the problem's constants imply for each variable, or 1 if they imply none."""
+    linear = abs(lifted.A[[0]].toarray()[0])
+    units = np.nan_to_num((linear @ owners) / (objective.curvature @ owners), nan=0, posinf=0)
+    constants, known = _passed_inwards(lifted, constants), np.zeros_like(units)
+    while True:  # a variable that meets no constant takes its unit from the variables that it meets
+        found = np.where(units > 0, units, np.inf)
+        np.minimum.at(found, *_implied(lifted, constants + abs(lifted.A) @ (owners @ known), owners))
+        new = np.isfinite(found) & (found > 0) & (known == 0)
+        if not new.any():
+            return np.where(known > 0, known, 1)
+        known[new] = np.maximum(found, largest)[new]
+
+
+def _passed_inwards(lifted: Lifted, constants: np.ndarray) -> np.ndarray:
+    """Give an atom's arguments the size that the constants beside the atom imply, as r does for x in ‖x‖ ≤ r."""
+    constants = constants.copy()
+    columns = abs(lifted.A).tocsc()
+    for node in reversed(lifted.nodes):
+        beside = columns[:, node.entries].sum(axis=1) * (constants > 0)
+        beside[0] = 0  # a constant in the objective changes nothing
+        if beside.any():
+            size = (beside @ constants) / (beside @ beside)
+            squared = isinstance(node.atom, cp.quad_over_lin | cp.QuadForm | Huber | Power)
+            for rows in node.rows.values():
+                if not constants[rows].any():
+                    constants[rows] = np.sqrt(size) if squared else size
+    return constants
+
+
+def _implied(lifted: Lifted, rows: np.ndarray, groups: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """For each block of rows and group of columns that meet: the group, and the size at which it balances `rows`."""
+    block = np.repeat(np.arange(len(lifted.blocks)), [part.stop - part.start for part in lifted.blocks])
+    counted = (rows > 0) & (block > 0)
+    blocks = sparse.csr_array((counted.astype(float), (block, np.arange(len(rows)))))
+    pull = blocks @ sparse.diags_array(rows) @ abs(lifted.A) @ groups
+    weight = blocks @ lifted.A.power(2) @ groups
+    weight.data = 1 / weight.data
+    ratio = sparse.coo_array(pull.multiply(weight))
+    return ratio.col, ratio.data
+
+
+def _reach(lifted: Lifted, rows: np.ndarray) -> np.ndarray:
+    """The largest size that any constraint or atom suggests for each entry."""
+    reach = np.zeros(lifted.A.shape[1])
+    np.maximum.at(reach, *_implied(lifted, rows, sparse.eye_array(len(reach), format="csr")))
+    return reach

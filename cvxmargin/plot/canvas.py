@@ -1,0 +1,115 @@
+"""What every figure needs: its Axes, its captions, and a legend that hides nothing."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from ..base.arrays import Array
+from ..base.errors import InputError
+from .text import number, write
+
+Entry: TypeAlias = tuple[Artist, str]
+
+_LEGEND: dict[str, Any] = {"loc": "upper center", "fontsize": "small", "borderaxespad": 0, "borderpad": 0.6}
+_LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.5, "labelspacing": 0.4}
+_PADDING = 0.06  # of the data's extent, on each side
+_MOST_LEGEND = 0.45  # of the height; in a tiny Axes, better an overlap than no picture
+_LETTER = 0.5  # a typical letter's width, in font sizes
+_LEAST_LINE = 40  # letters; in a tiny Axes, a title is better too wide than too tall
+_SAME_SCALE = 4  # to draw extents more unequal than this at one scale would flatten the data
+
+
+def require(value: Any, kind: Any, figure: str, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"plot.{figure} was given {type(value).__name__}; give it {wanted}")
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax is a {type(ax).__name__}; give one matplotlib Axes, or None for a new figure")
+    return ax
+
+
+def caption(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
+    heading = ax.set_title("", fontsize="medium")
+    width = max(_LEAST_LINE, int(ax.bbox.width * 72 / ax.figure.dpi / (_LETTER * float(heading.get_fontsize()))))
+    write(heading, "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in title.splitlines()))
+    write(ax.set_xlabel(""), xlabel)
+    write(ax.set_ylabel(""), ylabel)
+
+
+def symbol(marker: str, face: str, edge: str, size: float = 7) -> Line2D:
+    """A marker for the legend."""
+    return Line2D([], [], linestyle="", marker=marker, markerfacecolor=face, markeredgecolor=edge, markersize=size)
+
+
+def legend(ax: Axes, entries: Sequence[Entry]) -> float:
+    """Put a legend across the top, in as few rows as fit. Return the share of the height that it covers."""
+
+    def place(columns: int, **options: Any) -> Legend:
+        # The labels are written afterwards, since matplotlib drops those that start with an underscore.
+        box = ax.legend([handle for handle, _ in entries], [" "] * len(entries), ncols=columns, **_LEGEND, **options)
+        for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+            write(text, label)
+        return box
+
+    counts = (-(-len(entries) // rows) for rows in range(1, len(entries)))
+    columns = next((count for count in counts if place(count).get_window_extent().width <= 0.96 * ax.bbox.width), 1)
+    # At full width, lines end at the legend and do not reappear around it.
+    box = place(columns, mode="expand", edgecolor=ax.spines["top"].get_edgecolor(), fancybox=False, framealpha=1)
+    box.get_frame().set_linewidth(ax.spines["top"].get_linewidth())
+    box.set_in_layout(False)
+    return min(box.get_window_extent().height / ax.bbox.height + 0.02, _MOST_LEGEND)
+
+
+def make_room(ax: Axes, share: float) -> None:
+    """Raise the upper limit until what was drawn lies below the top `share` of the Axes."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(*scale.inverted().transform(np.array([low, low + (high - low) / (1 - share)])))
+
+
+def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
+    """Label a logarithmic axis 0.1, 1, 10, with steps between them when it spans few decades."""
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
+    axis.set_major_formatter(lambda value, _: number(value, 4))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> Array:
+    """Set limits that hold `points` below the legend.
+
+    Return three corners: lower left, upper right, and the upper right of what the legend leaves in view.
+    With `to_scale`, both axes get one scale if that is legible, so that right angles look right.
+    """
+    low, high = points.min(axis=0), points.max(axis=0)
+    padding = _PADDING + to_scale * 0.8 / len(points)  # a handful of samples would sit in the corners
+    middle, size = (low + high) / 2, (high - low) * (1 + 2 * padding)
+    size = np.where(size > 0, size, (size.max() if to_scale else 0) or np.maximum(1, 1e-3 * abs(middle)))
+    share = legend(ax, entries)
+    if to_scale and size.max() <= _SAME_SCALE * size.min():
+        room = np.multiply(ax.bbox.size, [1, 1 - share])
+        size = room * (size / room).max()
+        ax.set_aspect("equal")
+    low = middle - size / 2
+    high = low + size / [1, 1 - share]
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    return np.array([low, high, low + size])
+
+
+def grid(corners: Array, side: int) -> tuple[Array, Array, Array]:
+    """The x and y of a square grid over a window, and its points, row by row."""
+    x, y = np.linspace(corners[0], corners[1], side).T
+    return x, y, np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)

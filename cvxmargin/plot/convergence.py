@@ -1,0 +1,72 @@
+"""The primal and the dual value at each step of the solver."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt.report import relative_gap
+from ..solvers.iterates import objective_history
+from .canvas import Entry, axes, caption, legend, make_room, require
+from .style import COLOURS, INK
+from .text import number
+
+_TALLEST = 4  # times the optimum; early iterates can be thousands of times larger
+_RESOLVED = 1e-9  # relative distances below this share the middle of the logarithmic axis
+
+
+def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None, *, log: bool = False) -> Axes:
+    """Primal values from above and dual values from below, closing on the optimum.
+
+    The problem is solved again by the fast route, and both objectives are evaluated at each of its iterates.
+    With a hard margin, an iterate that does not separate the classes has no finite primal value.
+
+    Parameters
+    ----------
+    solution : SVMSolution or SoftmaxSolution
+    ax : matplotlib Axes, optional
+    log : bool
+        Draw (value − optimum)/optimum on a two-sided logarithmic axis, which shows the first and last steps too.
+
+    Examples
+    --------
+    >>> import cvxmargin as cm
+    >>> solution = cm.solve(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1]))
+    >>> [text.get_text() for text in convergence(solution).get_legend().get_texts()][:3]
+    ['primal', 'dual', 'optimum 2.48']
+    """
+    require(solution, SVMSolution | SoftmaxSolution, "convergence", "a solution, such as cm.solve(problem)")
+    values, optimum = np.array(objective_history(solution.problem.in_floats), float), float(solution.objective)
+    ax, steps = axes(ax), np.arange(len(values))
+    primal, dual = ((values - optimum) / (optimum or 1) if log else values).T
+    level = 0 if log else optimum
+    if log:
+        ax.set_yscale("symlog", linthresh=_RESOLVED)
+        reach = abs(np.nan_to_num([primal, dual], posinf=0, neginf=0)).max(initial=1)
+        powers = 10.0 ** np.arange(-6, np.log10(reach) + 1, 3)
+        ax.set_yticks([*-powers, 0, *powers])
+        ax.set_yticks([], minor=True)
+        ax.set_ylim(3 * min(dual[np.isfinite(dual)].min(initial=0), -1), 3 * reach)
+    else:
+        top = min(primal[np.isfinite(primal)].max(initial=1.05 * optimum), _TALLEST * optimum)
+        bottom = max(dual.min(), -optimum)
+        padding = 0.06 * (top - bottom) or 1
+        ax.set_ylim(bottom - padding, top + padding)
+    entries: list[Entry] = []
+    for label, series, ink, shape in (("primal", primal, COLOURS[0], "v"), ("dual", dual, COLOURS[1], "^")):
+        (line,) = ax.plot(steps, np.where(np.isfinite(series), series, np.nan), color=ink, marker=shape, label=label)
+        entries.append((line, label))
+    best = ax.axhline(level, color=INK, linewidth=1, linestyle="--", zorder=1, label="optimum")
+    gap = ax.fill_between(steps, dual, np.where(primal == np.inf, np.nan, primal), color="#00000014", linewidth=0)
+    entries += [(best, f"optimum {number(optimum, 6)}"), (gap, "duality gap")]
+    if (infeasible := steps[primal == np.inf]).size:
+        spans = [ax.axvspan(step - 0.5, step + 0.5, color="#0072B218", linewidth=0) for step in infeasible]
+        entries.append((spans[0], "infeasible: primal = ∞"))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    low, high = ax.get_ylim()
+    make_room(ax, legend(ax, entries))
+    title = f"Primal and dual close on the optimum\nLast iterate's gap {number(relative_gap(*values[-1]), 2)}"
+    if any(np.isfinite(value) and not low <= value <= high for value in (*primal, *dual)):
+        title += "; early values are off the scale"
+    caption(ax, title, "solver iteration", "(value − optimum) / optimum" if log else "objective value")
+    return ax

@@ -1,0 +1,119 @@
+"""Drawing the samples: which of them, how large, and under what names."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.ticker import MaxNLocator
+
+from ..base.arrays import Array
+from ..kernels import RBF, Polynomial
+from ..kkt import SVMSolution
+from ..models.svm import SVMProblem
+from .canvas import Entry, caption, symbol
+from .style import GREY, INK, MARKERS, colour, marker, outline
+from .text import number
+from .view import View, name
+
+_DRAWN = 2_000  # more markers than this only hide one another
+_ROOMY = 40  # up to this many markers are drawn at full size
+
+
+def choose(problem: Any, first: Array = None) -> Array:
+    """The samples to draw: all, or a random part. Some of every class, and of those marked `first`, are kept."""
+    m = problem.X.shape[0]
+    if m <= _DRAWN:
+        return np.arange(m)
+    order = np.random.default_rng(0).permutation(m)
+    wanted = np.zeros(m, bool)
+    for index in range(count := len(problem.classes)):
+        wanted[np.flatnonzero(problem.class_index[order] == index)[: _DRAWN // (20 * count)]] = True
+    if first is not None:
+        wanted[np.flatnonzero(first[order])[: _DRAWN // 4]] = True
+    return np.sort(order[np.argsort(~wanted, kind="stable")[:_DRAWN]])
+
+
+def thinning(count: int) -> float:
+    """How much to shrink markers, in area, when there are this many."""
+    return min(1, (_ROOMY / max(count, 1)) ** 0.5)
+
+
+def caption_samples(ax: Axes, title: str, labels: tuple[str, str], rows: Array, total: int) -> None:
+    caption(ax, title + f"\n{len(rows):,} of {total:,} samples drawn" * (len(rows) < total), *labels)
+
+
+def caption_view(ax: Axes, title: str, view: View, rows: Array) -> None:
+    caption_samples(ax, title, view.labels, rows, len(view.points))
+    if view.kind == "line":
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def class_name(problem: Any, index: int) -> str:
+    label = name(problem.classes[index])
+    if not isinstance(problem, SVMProblem):
+        return label
+    sign = ("y = −1", "y = +1")[index]
+    return sign if problem.classes.tolist() in ([-1, 1], ["-1", "1"], ["-1", "+1"]) else f"{label} ({sign})"
+
+
+def class_entries(problem: Any) -> list[Entry]:
+    named = range(min(len(problem.classes), len(MARKERS)))
+    entries: list[Entry] = [(symbol(marker(k), colour(k), colour(k)), class_name(problem, k)) for k in named]
+    if more := len(problem.classes) - len(entries):
+        entries.append((symbol("", INK, INK), f"and {more:,} more classes"))
+    return entries
+
+
+def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, filled: Any = True) -> list[Entry]:
+    """Draw `rows` by class. Samples of weight zero become crosses, for which a legend entry is returned."""
+    areas, filled = (np.broadcast_to(values, len(points)) for values in (areas, filled))
+    counted, width = problem.counted[rows], thinning(len(rows)) ** 0.5
+    # Small markers go on top, and equal ones are shuffled so that no class buries another.
+    order = np.random.default_rng(0).permutation(rows[counted])
+    order = order[np.argsort(-areas[order], kind="stable")]
+    classes, solid = problem.class_index[order], filled[order, None]
+    inks, white = to_rgba_array([colour(index) for index in classes]), to_rgba_array("white")
+    style: dict[str, Any] = {"facecolors": np.where(solid, inks, white), "edgecolors": np.where(solid, white, inks)}
+    style |= {"linewidths": np.where(filled[order], 0.5, 1.3) * width}
+    dots = ax.scatter(points[order, 0], points[order, 1], areas[order], zorder=3, label="samples", **style)
+    dots.set_paths([outline(index) for index in classes.tolist()])
+    if counted.all():
+        return []
+    x, y = points[rows[~counted]].T
+    ax.scatter(x, y, 24 * width, GREY, marker="x", linewidths=width, label="weight 0")
+    return [(symbol("x", GREY, GREY, 5), "weight 0")]
+
+
+def ring(ax: Axes, points: Array, areas: Any, label: str, ink: str = INK) -> list[Entry]:
+    if not len(points):
+        return []
+    width = 1.1 * thinning(len(points)) ** 0.5
+    x, y = points.T
+    ax.scatter(x, y, areas, facecolors="none", edgecolors=ink, linewidths=width, zorder=4, label=label)
+    return [(symbol("o", "none", ink, 10), label)]
+
+
+def is_free(solution: SVMSolution) -> Array:
+    """Which samples have 0 < λᵢ < Cᵢ. With no upper bound, that says nothing more than λᵢ > 0, and none is marked."""
+    return (solution.lam > 0) & (solution.lam < solution.problem.caps) & solution.problem.boxed
+
+
+def projected(problem: Any, view: View) -> str:
+    """For a title: what the picture leaves out."""
+    if view.kind != "projection":
+        return ""
+    d = problem.X.shape[1]
+    return f", {d:,} features projected" if d > 2 and getattr(problem, "kernel", None) is None else ", projected"
+
+
+def model_name(problem: SVMProblem) -> str:
+    parts = ["Hard-margin SVM" if problem.infinite_C else "Squared-hinge SVM" if problem.squared_hinge else "SVM"]
+    if isinstance(problem.kernel, RBF):
+        parts += [f"RBF kernel, γ = {number(problem.kernel.gamma)}"]
+    elif isinstance(problem.kernel, Polynomial):
+        parts += [f"degree-{problem.kernel.degree} kernel"]
+    elif problem.kernel is not None:
+        parts += ["precomputed kernel"]
+    parts += [f"C = {number(problem.C)}"] * (not problem.infinite_C)
+    return ", ".join(parts + ["no intercept"] * (not problem.fit_intercept))

@@ -1,0 +1,1 @@
+"""A cvxpy problem read as mathematics. Nothing here knows an SVM."""

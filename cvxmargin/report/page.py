@@ -1,0 +1,80 @@
+"""One self-contained web page about a solution."""
+
+import os
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from ..base.errors import InputError
+from ..base.files import write_atomically
+from ..kkt import SoftmaxSolution, SVMSolution
+from ..verify.derivation import derive_from
+from . import figures, slider, tables
+
+_SCRIPTS = ("pointing.js", "path.js", "chart.js", "pictures.js", "slider.js")
+
+
+def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[str]) -> None:
+    """Write one web page, which works offline, with the problem, its dual, the checks, the samples and figures.
+
+    For a small linear soft-margin SVM the page has a slider for C, which follows the exact solution path.
+    A large problem's page lists and draws part of the samples, and says so.
+
+    Parameters
+    ----------
+    solution : kkt.SVMSolution or kkt.SoftmaxSolution
+    path : str or path
+        The file to write. If writing fails, an existing file is left as it was.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import cvxmargin as cm
+    >>> solution = cm.solve(cm.SoftmaxProblem([[0], [1], [2]], ["a", "b", "c"]))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_html(solution, page := pathlib.Path(folder, "page.html"))
+    ...     "<h1>Softmax regression</h1>" in page.read_text(encoding="utf-8")
+    True
+    """
+    if not isinstance(solution, SVMSolution | SoftmaxSolution):
+        raise InputError(f"a page cannot be made of a {type(solution).__name__}; give a solution, from solve(problem)")
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"the path is a {type(path).__name__}; give the name of the file to write")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=tables.number)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    write_atomically(path, environment.get_template("page.html").render(_contents(solution)))
+
+
+def _contents(solution: SVMSolution | SoftmaxSolution) -> dict[str, Any]:
+    problem, rows = solution.problem, tables.listed_rows(solution)
+    path, no_slider = slider.path_around(solution)
+    name, _, details = problem.describe().partition(", ")
+    return {
+        "name": name,
+        "details": details,
+        "problem": problem,
+        "solution": solution,
+        "is_svm": isinstance(solution, SVMSolution),
+        "weights": tables.weights(solution),
+        "samples": tables.samples(solution, rows),
+        "derivation": derive_from(solution),
+        "slider": path and slider.data(solution, path),
+        "no_slider": no_slider,
+        "sample_figures": figures.of_samples(solution, rows),
+        "duality_figures": figures.of_duality(solution),
+        "path_figures": path and figures.of_path(path),
+        "style": _static("page.css"),
+        "script": "\n".join(map(_static, _SCRIPTS if path else _SCRIPTS[:1])),
+    }
+
+
+def _static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")

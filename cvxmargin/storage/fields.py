@@ -1,0 +1,109 @@
+"""Taking values out of parsed JSON, or saying which field is wrong."""
+
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..base.errors import InputError
+from ..base.numbers import quoted, to_fraction, visible
+
+_WRITTEN = re.compile(r"-?[0-9]+(\.[0-9]+|/0*[1-9][0-9]*)?")
+_SHOWN_LENGTH = 40
+# How a number may be spelled: the JSON types, and the same in words.
+FLOATS = ({int, float}, "a finite JSON number")
+FRACTIONS = ({int, str}, 'a fraction in quotes, such as "-7/25"')
+EITHER = ({int, float, str}, 'a finite JSON number, or a fraction in quotes such as "-7/25"')
+
+
+class Field:
+    """One JSON value and its place in the file."""
+
+    def __init__(self, value: Any, name: str = "") -> None:
+        self.value, self.name = value, name
+
+    def __getitem__(self, key: str) -> "Field":
+        if type(self.value) is not dict:
+            raise self.wrong("an object")
+        name = f"{self.name}.{key}".removeprefix(".")
+        if key not in self.value:
+            raise InputError(f"the field {name} is missing; save the solution again")
+        return Field(self.value[key], name)
+
+    def only(self, *keys: str) -> "Field":
+        """Require an object with no other fields. One that was ignored could be a claim that nobody checks."""
+        if type(self.value) is not dict:
+            raise self.wrong("an object")
+        if extra := [key for key in self.value if key not in keys]:
+            raise InputError(f"{self.name or 'the file'} has the unknown field {quoted(extra[0])}; remove it")
+        return self
+
+    def wrong(self, expected: str) -> InputError:
+        if isinstance(self.value, list | dict):
+            found = f"a list of {len(self.value):,}" if isinstance(self.value, list) else "an object"
+        else:
+            text = json.dumps(self.value, ensure_ascii=False)
+            found = visible(text[:_SHOWN_LENGTH]) + "…" * (len(text) > _SHOWN_LENGTH)
+        return InputError(f"{self.name} is {found}; it must be {expected}")
+
+    def choice(self, options: Collection[Any]) -> Any:
+        if not any(type(self.value) is type(option) and self.value == option for option in options):
+            raise self.wrong(" or ".join(map(json.dumps, options)))
+        return self.value
+
+    def text(self) -> str:
+        return self.entries((), {str}, "text")[0]
+
+    def length(self) -> int:
+        if type(self.value) is not list or not self.value:
+            raise self.wrong("a list that is not empty")
+        return len(self.value)
+
+    def entries(self, shape: tuple[int, ...], types: Collection[type], expected: str) -> list[Any]:
+        """The entries of nested lists of this shape, row by row."""
+        level = [self.value]
+        for depth, length in enumerate(shape):
+            for position, part in enumerate(level):
+                if type(part) is not list or len(part) != length:
+                    raise self._entry(level, position, shape[:depth]).wrong(f"a list of {length:,}")
+            level = list(chain.from_iterable(level))
+        if not set(map(type, level)).issubset(types):
+            self._require(level, shape, [type(entry) in types for entry in level], expected)
+        return level
+
+    def integers(self, shape: tuple[int, ...], least: int, most: int) -> Any:
+        expected = f"a whole number from {least:,} to {most:,}"
+        entries = self.entries(shape, {int}, expected)
+        self._require(entries, shape, [least <= entry <= most for entry in entries], expected)
+        return np.array(entries, dtype=np.int64) if shape else entries[0]
+
+    def numbers(self, shape: tuple[int, ...], spelling: tuple[set[type], str]) -> Array:
+        """Floats, or Fractions if any entry is written as one."""
+        entries = self.entries(shape, *spelling)
+        if spelling is not FRACTIONS and str not in set(map(type, entries)):
+            with suppress(OverflowError):
+                if np.isfinite(array := np.array(entries, dtype=float)).all():
+                    return array.reshape(shape)[()]
+            self._require(entries, shape, [abs(entry) <= float(np.finfo(float).max) for entry in entries], spelling[1])
+        values = {entry: _fraction(entry) for entry in set(entries)}
+        self._require(entries, shape, [values[entry] is not None for entry in entries], spelling[1])
+        return np.array([values[entry] for entry in entries], dtype=object).reshape(shape)[()]
+
+    def _require(self, entries: list[Any], shape: tuple[int, ...], sound: list[bool], expected: str) -> None:
+        if not all(sound):
+            raise self._entry(entries, sound.index(False), shape).wrong(expected)
+
+    def _entry(self, entries: list[Any], position: int, shape: tuple[int, ...]) -> "Field":
+        return Field(entries[position], self.name + "".join(f"[{i}]" for i in np.unravel_index(position, shape)))
+
+
+def _fraction(entry: Any) -> Fraction | None:
+    if isinstance(entry, str):
+        return to_fraction(entry) if _WRITTEN.fullmatch(entry) else None
+    return to_fraction(entry) if isinstance(entry, int) or np.isfinite(entry) else None

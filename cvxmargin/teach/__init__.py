@@ -1,0 +1,1 @@
+"""Exercises, grading and worked steps, for a class."""
