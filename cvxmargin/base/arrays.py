@@ -6,13 +6,14 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from . import limits
 from .numbers import printable, to_fraction
 
-# A float ndarray, a scipy CSR array, or an object ndarray of Fractions.
-Array: TypeAlias = Any
+Array: TypeAlias = NDArray[Any]  # of floats, indices or flags, or in exact mode of Fractions
+Matrix: TypeAlias = Array | sparse.csr_array
 
 EPSILON = float(np.finfo(float).eps)
 _BLOCK_ENTRIES = 250_000  # temporaries of this size stay in the processor's cache
@@ -24,7 +25,7 @@ def rounding(terms: int) -> float:
     return (16 + terms**0.5) * EPSILON
 
 
-def is_rational(array: Array) -> bool:
+def is_rational(array: Matrix) -> bool:
     return array.dtype == object
 
 
@@ -33,7 +34,7 @@ def fractions(array: Any) -> Array:
     return np.asarray(np.frompyfunc(to_fraction, 1, 1)(dense(array)), dtype=object)
 
 
-def dense(array: Array) -> Array:
+def dense(array: Matrix) -> Array:
     if not sparse.issparse(array):
         return array
     limits.require_dense(array.shape[0], array.shape[-1], "a dense copy of the data")
@@ -69,12 +70,12 @@ class ReadOnlyArrays:
                 _lock(value)
 
 
-def compact(X: Array) -> Array:
+def compact(X: Matrix) -> Array:
     """X as a dense array, without the columns that a sparse X leaves empty."""
     return dense(X[:, np.unique(X.indices)]) if sparse.issparse(X) else X
 
 
-def distinct_row_index(X: Array) -> Array:
+def distinct_row_index(X: Matrix) -> Array:
     """Each row's position among the distinct rows."""
     return np.unique(compact(X), axis=0, return_inverse=True)[1].ravel()
 
@@ -85,11 +86,11 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + height) for start in range(0, max(rows, 1), height))
 
 
-def squared_row_norms(X: Array) -> Array:
+def squared_row_norms(X: Matrix) -> Array:
     return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
 
 
-def product(A: Array, B: Array) -> Array:
+def product(A: Matrix, B: Matrix) -> Array:
     """A @ B as a dense array. Rational products go through FLINT, where they are far quicker."""
     if not is_rational(A):
         return dense(A @ B)

@@ -10,7 +10,7 @@ from . import limits
 from .errors import InputError
 
 # A float, or a Fraction in exact mode. The same formulas serve both.
-Number: TypeAlias = Any
+Number: TypeAlias = float | Fraction
 
 _PRINTABLE_BITS = 14_000  # just under the 4,300 digits that Python agrees to print
 _SHOWN_LENGTH = 24  # a longer fraction says less to a reader than its decimal value
