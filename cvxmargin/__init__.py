@@ -35,6 +35,9 @@ _HOMES = {
     "verify.derivation": ("derive",),
     "verify.duals": ("check_dual",),
     "teach.grading": ("grade",),
+    "teach.exercises": ("exercise",),
+    "teach.smo": ("smo",),
+    "program.dual": ("dualize",),
 }
 
 __all__ = [

@@ -9,6 +9,7 @@ from ..kkt.decide import as_point, require_problem
 from ..kkt.points import SoftmaxPoint, SVMPoint
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
+from ..program.model import is_cvxpy
 from ..solvers.routes import raw_point, solve_by
 
 
@@ -44,6 +45,8 @@ def solve(problem: Any, method: str = "auto", exact: bool = False) -> SVMSolutio
     >>> print(solution.w[0], solution.b, solution.report.gap)
     2/5 -1 0
     """
+    if is_cvxpy(problem):
+        return _solve_cvxpy(problem, method, exact)
     require_problem(problem)
     if method not in ("auto", "primal", "dual", "fast"):
         raise InputError(f'method is {quoted(method)}; choose "auto", "primal", "dual" or "fast"')
@@ -92,6 +95,18 @@ def solve_dual(problem: Any, solver: str | None = None, refine: bool = True) -> 
     [0.72, 0.0, 0.0, 0.72]
     """
     return _point(problem, "dual", solver, refine)
+
+
+def _solve_cvxpy(problem: Any, method: str, exact: bool) -> Any:
+    if method != "auto":
+        raise InputError(f"method is {quoted(method)}, but a cvxpy model has one route; leave method out")
+    if exact:
+        from ..exact.programs import solve_program_exactly
+
+        return solve_program_exactly(problem)
+    from ..solvers.general import solve_program
+
+    return solve_program(problem)
 
 
 def _point(problem: Any, form: str, solver: str | None, refine: bool) -> Any:

@@ -1,5 +1,6 @@
 """A cvxpy problem whose parts have names."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -33,3 +34,9 @@ class Model(Displayed):
     def display(self) -> Iterator[Block]:
         shapes = (f"{name} {list(variable.shape) or ''}".strip() for name, variable in self.variables.items())
         yield Table([], [["variables", ", ".join(shapes)], *self._statement.items()])
+
+
+def is_cvxpy(problem: object) -> bool:
+    """Whether this is a cvxpy problem or a Model. If cvxpy, which is slow to load, is not loaded, it is neither."""
+    cvxpy = sys.modules.get("cvxpy")
+    return cvxpy is not None and isinstance(problem, cvxpy.Problem | Model)

@@ -13,7 +13,7 @@ from ..base.errors import InputError
 from ..base.numbers import fraction_text, quoted
 from ..kernels import RBF, Polynomial, Precomputed
 
-FORMAT, VERSION = "cvxmargin-solution", 1
+FORMAT, VERSION = "cvxmargin-solution", 2
 KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (type(None), ()),
     "polynomial": (Polynomial, ("degree", "gamma", "coef0")),

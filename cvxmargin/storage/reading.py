@@ -79,6 +79,10 @@ def _solution(document: Any) -> Any:
         raise InputError(
             f"it has format version {version}, and this cvxmargin reads {layout.VERSION}; upgrade cvxmargin"
         )
+    if file["model"].value == "program":
+        from .programs import restore
+
+        return restore(file)
     file.only("format", "version", "model", "exact", "method", "answer", "problem", "source")
     model, method = file["model"].choice(layout.ANSWER), file["method"].text()
     kernel = file["problem"]["kernel"]["name"].choice(layout.KERNELS) if model == "svm" else "linear"

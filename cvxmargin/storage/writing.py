@@ -42,10 +42,13 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
     ...     print(*(line.strip() for line in file.read_text().splitlines() if "lam" in line))
     "lam": ["7/25", "1", "1", "7/25"],
     """
-    if not isinstance(solution, kkt.SVMSolution | kkt.SoftmaxSolution):
-        raise InputError(f"a {type(solution).__name__} cannot be saved; call save(solution, path) on a result of solve")
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"the path is a {type(path).__name__}; give a file name")
+    if not isinstance(solution, kkt.SVMSolution | kkt.SoftmaxSolution):
+        from .programs import document
+
+        write_atomically(path, layout.encode(document(solution)))
+        return
     problem = solution.problem
     model = "svm" if isinstance(solution, kkt.SVMSolution) else "softmax"
     answer = {name: getattr(solution, name) for name in layout.ANSWER[model]}
@@ -61,7 +64,7 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
     text = layout.encode(
         {
             "format": layout.FORMAT,
-            "version": layout.VERSION,
+            "version": 1,
             "model": model,
             "exact": problem.is_exact,
             "method": solution.method,
