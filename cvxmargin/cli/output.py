@@ -10,7 +10,7 @@ import click
 
 from ..base.errors import InputError
 from ..base.numbers import fraction_text, visible
-from .data import Dataset
+from ..datafiles import Dataset
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 

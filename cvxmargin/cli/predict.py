@@ -7,7 +7,8 @@ import click
 
 from ..base.errors import InputError
 from ..base.numbers import quoted, show, visible
-from .data import Dataset, Layout, layout_options
+from ..datafiles import Dataset, Layout
+from .layout import layout_options
 from .output import json_option, print_json, print_remarks
 from .problem import drop_missing_option
 
@@ -64,9 +65,9 @@ def command(
 
 
 def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missing: bool, exact: bool) -> Dataset:
-    from .data.cells import tidy
-    from .data.columns import ModelColumns
-    from .data.read import read_for_prediction
+    from ..datafiles.cells import tidy
+    from ..datafiles.columns import ModelColumns
+    from ..datafiles.read import read_for_prediction
 
     source, count = problem.source, problem.X.shape[1]
     names, columns = source.feature_names, source.columns
@@ -123,8 +124,8 @@ def _true_positions(classes: list[Any], dataset: Dataset) -> Any:
 
 def _meaning(label: Any) -> Any:
     """What a label is, however it was spelled or typed: 1 is "+1" and 1.0, and True is "TRUE"."""
-    from .data.cells import NumberReader, tidy
-    from .data.samples import folded
+    from ..datafiles.cells import NumberReader, tidy
+    from ..datafiles.samples import folded
 
     try:
         return folded(NumberReader(".", False).label(str(label)))

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from ..base.errors import InputError
-from .data import Dataset, Layout, layout_options
+from ..datafiles import Dataset, Layout
+from .layout import layout_options
 from .output import print_remarks
 
 _KERNEL_OPTIONS = {"degree": ("poly",), "gamma": ("poly", "rbf"), "coef0": ("poly",)}
@@ -27,7 +28,7 @@ class DataRequest:
     drop_missing: bool
 
     def read(self, exact: bool = False) -> Dataset:
-        from .data.read import read_training
+        from ..datafiles.read import read_training
 
         choices: dict[str, Any] = {name: getattr(self, name) for name in ("label", "features", "classes")}
         dataset = read_training(self.file, self.layout, **choices, drop_missing=self.drop_missing, exact=exact)

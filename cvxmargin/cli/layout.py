@@ -2,24 +2,15 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import click
 
+from ..datafiles import Layout
+
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 DECIMALS = {"point": ".", "comma": ","}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a file is written. None means that the file itself must show it."""
-
-    delimiter: str | None = None  # one character; a space stands for any run of spaces and tabs
-    decimal: str | None = None  # "." or ","
-    header: bool | None = None
-    encoding: str | None = None
-    sheet: str | None = None
 
 
 def _mark_option(flag: str, marks: dict[str, str], help: str) -> Callable[..., Any]:

@@ -1,8 +1,8 @@
 import pytest
 
-from cvxmargin.cli.data import Layout
-from cvxmargin.cli.data.columns import ModelColumns
-from cvxmargin.cli.data.read import read_for_prediction, read_training
+from cvxmargin.datafiles import Layout
+from cvxmargin.datafiles.columns import ModelColumns
+from cvxmargin.datafiles.read import read_for_prediction, read_training
 
 
 @pytest.fixture

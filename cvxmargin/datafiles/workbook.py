@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 from warnings import catch_warnings
 
-from ...base.errors import InputError
-from ...base.limits import require_at_most
-from ...base.numbers import quoted
+from ..base.errors import InputError
+from ..base.limits import require_at_most
+from ..base.numbers import quoted
 from . import limits
 from .cells import is_number, tidy
 from .columns import find, listed
+from .dataset import Layout
 from .delimited import Row
-from .options import Layout
 
 SIGNATURE = b"PK\x03\x04"
 

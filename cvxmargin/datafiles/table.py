@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ...base.errors import InputError
-from ...base.numbers import quoted
+from ..base.errors import InputError
+from ..base.numbers import quoted
 from .cells import tidy
 from .delimited import Row
 from .shape import Shape, extent, filled

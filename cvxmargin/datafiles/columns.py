@@ -9,9 +9,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from ...base.arrays import Array
-from ...base.errors import InputError
-from ...base.numbers import quoted
+from ..base.arrays import Array
+from ..base.errors import InputError
+from ..base.numbers import quoted
 from .cells import is_number, tidy
 from .shape import LABEL_NAMES
 from .table import Table

@@ -1,7 +1,18 @@
-"""What reading a data file gives."""
+"""How a file is written, and what reading it gives. ``--help`` imports this, so it loads nothing heavy."""
 
 from dataclasses import dataclass
 from typing import Any
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written. None means that the file itself must show it."""
+
+    delimiter: str | None = None  # one character; a space stands for any run of spaces and tabs
+    decimal: str | None = None  # "." or ","
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)

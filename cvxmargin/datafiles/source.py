@@ -5,9 +5,9 @@ from pathlib import Path
 
 import charset_normalizer
 
-from ...base.errors import InputError
-from ...base.limits import require_at_most
-from ...base.numbers import quoted
+from ..base.errors import InputError
+from ..base.limits import require_at_most
+from ..base.numbers import quoted
 from . import limits
 
 # A table has too little text to tell dozens of code pages apart, so only the usual ones compete.

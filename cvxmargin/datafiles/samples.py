@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...base import limits
-from ...base.errors import InputError
-from ...base.numbers import Number, quoted
+from ..base import limits
+from ..base.errors import InputError
+from ..base.numbers import Number, quoted
 from .cells import NumberReader, UnusableCell
 from .columns import listed, split_list
 

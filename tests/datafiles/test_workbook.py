@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from cvxmargin.base.errors import InputError
-from cvxmargin.cli.data import limits
+from cvxmargin.datafiles import limits
 
 TABLE = [["x", "y", "k"], [1.234, 2, "a"], [0.1, "4", "b"]]
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from ...base.errors import InputError
-from ...base.limits import require_at_most
+from ..base.errors import InputError
+from ..base.limits import require_at_most
 from . import limits
 from .cells import is_number, is_text
 
-_MARKS = "\t;；|,，"  # on a tie the earlier wins, since a comma may also be a decimal mark
+MARKS = "\t;；|,，"  # on a tie the earlier wins, since a comma may also be a decimal mark
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2_000  # of each line; the start of a wide row shows its delimiter
 _COMMENT = re.compile(r"\s*(#+( |$)|```)")
@@ -103,7 +103,7 @@ def find_delimiter(lines: list[str]) -> str:
         return declared[1]
     content = (line[:_SAMPLE_CHARACTERS] for line in lines if line.strip() and not _COMMENT.match(line))
     sample = list(islice(content, _SAMPLE_LINES))
-    fits = {mark: _fit(sample, mark) for mark in _MARKS}
+    fits = {mark: _fit(sample, mark) for mark in MARKS}
     mark = max(fits, key=lambda mark: (fits[mark].numbers, fits[mark].regular))
     best, spaces = fits[mark], _fit(sample, " ")
     listed = mark == "," and 2 * sum(", " in line for line in sample) > len(sample)  # no decimal comma has a space

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...base import limits
-from ...base.errors import InputError
-from ...base.numbers import to_float
+from ..base import limits
+from ..base.errors import InputError
+from ..base.numbers import to_float
 from .cells import NumberReader, decimal_mark
 from .columns import describe, name_of
 from .dataset import Dataset

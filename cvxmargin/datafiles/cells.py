@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ...base.errors import InputError
-from ...base.numbers import Number, quoted, to_float, to_fraction
+from ..base.errors import InputError
+from ..base.numbers import Number, quoted, to_float, to_fraction
 
 _MISSING = frozenset(
     {"", "?", "na", "n/a", "<na>", "nan", "null"}

@@ -1,17 +1,17 @@
 """Reading a data file of any kind, to train on or to predict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import dropwhile
 
-from ...base.errors import InputError
-from ...base.numbers import quoted, visible
+from ..base.errors import InputError
+from ..base.numbers import quoted, visible
 from . import libsvm, workbook
-from .cells import NumberReader, plain
-from .columns import ModelColumns, choose, match
-from .dataset import Dataset
-from .delimited import DelimitedRows, find_delimiter
-from .options import Layout
+from .cells import NumberReader, plain, tidy
+from .columns import ModelColumns, choose, listed, match
+from .dataset import Dataset, Layout
+from .delimited import MARKS, DelimitedRows, Row, find_delimiter
 from .samples import Samples
 from .source import read_bytes, text_lines
 from .table import Table, find_table
@@ -60,6 +60,28 @@ def read_for_prediction(
             samples = Samples(NumberReader(".", exact), None, drop_missing, training=False)
             dataset = libsvm.read_for_model(content, model, samples, warnings)
     return _with_warnings(dataset, samples.reader, layout, warnings)
+
+
+def read_cells(path: str, layout: Layout, names: Sequence[str]) -> tuple[list[Row], list[str]]:
+    """A table of text: its header, which holds the lower-case `names`, then the rows below; and any warnings."""
+
+    def from_header(rows: Iterable[Row]) -> list[Row]:
+        return list(dropwhile(lambda row: not set(names) <= {tidy(cell).lower() for cell in row.cells}, rows))
+
+    warnings: list[str] = []
+    with _naming(path, warnings):
+        content = read_bytes(path)
+        if content.startswith(workbook.SIGNATURE):
+            rows = from_header(workbook.sheet_rows(content, layout, warnings))
+        else:
+            lines = text_lines(content, layout.encoding, warnings)
+            # Cells such as (1, 2) would mislead `find_delimiter`, so the header alone shows it.
+            headed = [line for line in lines if all(name in line.lower() for name in names)]
+            marks = [mark for mark in MARKS + " " if headed and from_header(DelimitedRows(headed[:20], mark))]
+            rows = from_header(DelimitedRows(lines, layout.delimiter or [*marks, ","][0]))
+        if not rows:
+            raise InputError(f"no row names the columns {listed(names)}; add such a header")
+    return [rows[0], *(row for row in rows[1:] if not row.comment)], warnings
 
 
 def _open(path: str, layout: Layout, warnings: list[str]) -> Table | list[str]:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from ...base.errors import InputError
-from ...base.numbers import quoted
+from ..base.errors import InputError
+from ..base.numbers import quoted
 from .cells import is_missing, is_number, is_text, plain
 from .delimited import Row
 

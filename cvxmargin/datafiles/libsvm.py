@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...base.errors import InputError
-from ...base.numbers import quoted
+from ..base.errors import InputError
+from ..base.numbers import quoted
 from . import limits
 from .columns import ModelColumns, expand, split_list
 from .dataset import Dataset

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from cvxmargin.base import limits
 from cvxmargin.base.errors import InputError
-from cvxmargin.cli.data import Layout, layout_options
-from cvxmargin.cli.data import limits as file_limits
-from cvxmargin.cli.data.read import read_training
+from cvxmargin.cli.layout import layout_options
+from cvxmargin.datafiles import Layout
+from cvxmargin.datafiles import limits as file_limits
+from cvxmargin.datafiles.read import read_cells, read_training
 
 PIECES = [*'012,,;\t \n\n\n"#:/.-ax是\0', "1.5", "1,234", "1e999", "NA", "Total", "1:2", "1,2,a\n", "x,y,k\n", "sep="]
 
@@ -32,7 +33,7 @@ def test_standard_input_is_read_with_the_layout_flags():
 
 
 def test_the_options_load_no_numpy():
-    code = "import sys, cvxmargin.cli.data; sys.exit('numpy' in sys.modules)"
+    code = "import sys, cvxmargin.datafiles; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -88,3 +89,12 @@ def test_a_written_table_is_read_back(read, X, marks, header, labels):
     rows = [["x", "y", "k"]] * header + [[*map(str, row), labels[n % 2]] for n, row in enumerate(X)]
     data = read("\n".join(delimiter.join(cell.replace(".", decimal) for cell in row) for row in rows))
     assert np.array_equal(data.X, X) and str(data.labels[-1]) == labels[(len(X) - 1) % 2]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t ")
+def test_a_table_of_text_is_found_by_its_header(save, delimiter):
+    text = 'Week 3\nStudent|w\nAnn|"(1, 2, 3)"\n\nBo|"0,5; 1"\n'.replace("|", delimiter)
+    rows, _ = read_cells(save(text.encode("utf-16")), Layout(), ["student", "w"])
+    assert [row[:2] for row in rows] == [(2, ["Student", "w"]), (3, ["Ann", "(1, 2, 3)"]), (5, ["Bo", "0,5; 1"])]
+    with pytest.raises(InputError, match='no row names the columns "lam"'):
+        read_cells(save(text), Layout(), ["lam"])
