@@ -6,10 +6,11 @@ ask pyplot for a new figure. Classes differ in shape as well as colour, so the f
 
 from .boundary import boundary
 from .convergence import convergence
+from .data import data
 from .hulls import hulls
 from .path import path
 from .regions import regions
 from .slackness import slackness
 from .softmax import softmax_sweep, temperature
 
-__all__ = ["boundary", "convergence", "hulls", "path", "regions", "slackness", "softmax_sweep", "temperature"]
+__all__ = ["boundary", "convergence", "data", "hulls", "path", "regions", "slackness", "softmax_sweep", "temperature"]

@@ -11,15 +11,23 @@ from matplotlib.axis import Axis
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.typing import ColorType
 
 from ..base.arrays import Array
 from ..base.errors import InputError
+from .style import ink, paper, zoom
 from .text import number, write
 
 Entry: TypeAlias = tuple[Artist, str]
 
-_LEGEND: dict[str, Any] = {"loc": "upper center", "fontsize": "small", "borderaxespad": 0, "borderpad": 0.6}
-_LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.5, "labelspacing": 0.4}
+_LEGEND: dict[str, Any] = {
+    "loc": "upper center",
+    "frameon": True,
+    "shadow": False,
+    "borderaxespad": 0,
+    "borderpad": 0.6,
+}
+_LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.5, "labelspacing": 0.4, "numpoints": 1, "scatterpoints": 1}
 _PADDING = 0.06  # of the data's extent, on each side
 _MOST_LEGEND = 0.45  # of the height; in a tiny Axes, better an overlap than no picture
 _LETTER = 0.5  # a typical letter's width, in font sizes
@@ -43,24 +51,29 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def caption(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
-    heading = ax.set_title("", fontsize="medium")
+    heading = ax.set_title("", fontsize=10 * zoom(ax), loc="center")
     width = max(_LEAST_LINE, int(ax.bbox.width * 72 / ax.figure.dpi / (_LETTER * float(heading.get_fontsize()))))
     write(heading, "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in title.splitlines()))
     write(ax.set_xlabel(""), xlabel)
     write(ax.set_ylabel(""), ylabel)
 
 
-def symbol(marker: str, face: str, edge: str, size: float = 7) -> Line2D:
+def symbol(marker: str, face: ColorType, edge: ColorType, size: float = 7) -> Line2D:
     """A marker for the legend."""
-    return Line2D([], [], linestyle="", marker=marker, markerfacecolor=face, markeredgecolor=edge, markersize=size)
+    # Some styles give markers no edge, and a hollow marker is nothing else.
+    return Line2D([], [], linestyle="", marker=marker, mfc=face, mec=edge, markersize=size, markeredgewidth=1.1)
 
 
-def legend(ax: Axes, entries: Sequence[Entry]) -> float:
+def add_legend(ax: Axes, entries: Sequence[Entry]) -> float:
     """Put a legend across the top, in as few rows as fit. Return the share of the height that it covers."""
+    if not entries:
+        return 0
+    style = _LEGEND.copy()
+    style.update(fontsize=8.5 * zoom(ax), markerscale=zoom(ax), labelcolor=ink(ax))
 
     def place(columns: int, **options: Any) -> Legend:
         # The labels are written afterwards, since matplotlib drops those that start with an underscore.
-        box = ax.legend([handle for handle, _ in entries], [" "] * len(entries), ncols=columns, **_LEGEND, **options)
+        box = ax.legend([handle for handle, _ in entries], [" "] * len(entries), ncols=columns, **style, **options)
         for text, (_, label) in zip(box.get_texts(), entries, strict=True):
             write(text, label)
         return box
@@ -69,7 +82,7 @@ def legend(ax: Axes, entries: Sequence[Entry]) -> float:
     columns = next((count for count in counts if place(count).get_window_extent().width <= 0.96 * ax.bbox.width), 1)
     # At full width, lines end at the legend and do not reappear around it.
     box = place(columns, mode="expand", edgecolor=ax.spines["top"].get_edgecolor(), fancybox=False, framealpha=1)
-    box.get_frame().set_linewidth(ax.spines["top"].get_linewidth())
+    box.get_frame().set(linewidth=ax.spines["top"].get_linewidth(), facecolor=paper(ax))
     box.set_in_layout(False)
     return min(box.get_window_extent().height / ax.bbox.height + 0.02, _MOST_LEGEND)
 
@@ -98,7 +111,7 @@ def frame(ax: Axes, points: Array, entries: Sequence[Entry], to_scale: bool) -> 
     padding = _PADDING + to_scale * 0.8 / len(points)  # a handful of samples would sit in the corners
     middle, size = (low + high) / 2, (high - low) * (1 + 2 * padding)
     size = np.where(size > 0, size, (size.max() if to_scale else 0) or np.maximum(1, 1e-3 * abs(middle)))
-    share = legend(ax, entries)
+    share = add_legend(ax, entries)
     if to_scale and size.max() <= _SAME_SCALE * size.min():
         room = np.multiply(ax.bbox.size, [1, 1 - share])
         size = room * (size / room).max()

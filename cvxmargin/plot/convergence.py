@@ -7,15 +7,17 @@ from matplotlib.ticker import MaxNLocator
 from ..kkt import SoftmaxSolution, SVMSolution
 from ..kkt.report import relative_gap
 from ..solvers.iterates import objective_history
-from .canvas import Entry, axes, caption, legend, make_room, require
-from .style import COLOURS, INK
+from .canvas import Entry, add_legend, axes, caption, make_room, require
+from .style import COLOURS, SHADE, ink
 from .text import number
 
 _TALLEST = 4  # times the optimum; early iterates can be thousands of times larger
 _RESOLVED = 1e-9  # relative distances below this share the middle of the logarithmic axis
 
 
-def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None, *, log: bool = False) -> Axes:
+def convergence(
+    solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None, *, log: bool = False, legend: bool = True
+) -> Axes:
     """Primal values from above and dual values from below, closing on the optimum.
 
     The problem is solved again by the fast route, and both objectives are evaluated at each of its iterates.
@@ -27,6 +29,7 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
     ax : matplotlib Axes, optional
     log : bool
         Draw (value − optimum)/optimum on a two-sided logarithmic axis, which shows the first and last steps too.
+    legend : bool
 
     Examples
     --------
@@ -53,18 +56,18 @@ def convergence(solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None,
         padding = 0.06 * (top - bottom) or 1
         ax.set_ylim(bottom - padding, top + padding)
     entries: list[Entry] = []
-    for label, series, ink, shape in (("primal", primal, COLOURS[0], "v"), ("dual", dual, COLOURS[1], "^")):
-        (line,) = ax.plot(steps, np.where(np.isfinite(series), series, np.nan), color=ink, marker=shape, label=label)
+    for label, series, hue, shape in (("primal", primal, COLOURS[0], "v"), ("dual", dual, COLOURS[1], "^")):
+        (line,) = ax.plot(steps, np.where(np.isfinite(series), series, np.nan), color=hue, marker=shape, label=label)
         entries.append((line, label))
-    best = ax.axhline(level, color=INK, linewidth=1, linestyle="--", zorder=1, label="optimum")
-    gap = ax.fill_between(steps, dual, np.where(primal == np.inf, np.nan, primal), color="#00000014", linewidth=0)
+    best = ax.axhline(level, color=ink(ax), linewidth=1, linestyle="--", zorder=1, label="optimum")
+    gap = ax.fill_between(steps, dual, np.where(primal == np.inf, np.nan, primal), color=SHADE, alpha=0.15, linewidth=0)
     entries += [(best, f"optimum {number(optimum, 6)}"), (gap, "duality gap")]
     if (infeasible := steps[primal == np.inf]).size:
         spans = [ax.axvspan(step - 0.5, step + 0.5, color="#0072B218", linewidth=0) for step in infeasible]
         entries.append((spans[0], "infeasible: primal = ∞"))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     low, high = ax.get_ylim()
-    make_room(ax, legend(ax, entries))
+    make_room(ax, add_legend(ax, entries if legend else []))
     title = f"Primal and dual close on the optimum\nLast iterate's gap {number(relative_gap(*values[-1]), 2)}"
     if any(np.isfinite(value) and not low <= value <= high for value in (*primal, *dual)):
         title += "; early values are off the scale"

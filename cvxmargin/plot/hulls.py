@@ -13,7 +13,7 @@ from ..base.tolerances import RELATIVE
 from ..kkt import SVMSolution
 from . import samples
 from .canvas import Entry, axes, frame, require
-from .style import COLOURS, GREY, INK
+from .style import COLOURS, GREY, ink
 from .text import number
 from .view import View, along_w, feature_view, projection
 
@@ -22,7 +22,7 @@ from .view import View, along_w, feature_view, projection
 _FINE, _COARSE, _MANY = 1e-4, 1e-3, 10_000
 
 
-def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
+def hulls(solution: SVMSolution, ax: Axes | None = None, *, legend: bool = True) -> Axes:
     """The two classes' reduced convex hulls, and their closest points.
 
     With s = ½ Σ λᵢ, the weights λᵢ/s average each class to a point, and none exceeds Cᵢ/s. All such averages
@@ -34,6 +34,7 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     ----------
     solution : SVMSolution
     ax : matplotlib Axes, optional
+    legend : bool
 
     Examples
     --------
@@ -59,17 +60,19 @@ def hulls(solution: SVMSolution, ax: Axes | None = None) -> Axes:
     averages = [lam[members] @ points[members] / total for members, _ in groups]
     closest, outlines = averages if problem.fit_intercept else [np.zeros(2), *averages], []
     across = closest[1] - closest[0]
-    for members, ink in groups:
+    for members, hue in groups:
         outlines.append(_outline(points[members], np.minimum(problem.caps[members] / total, 1), across))
-        ax.add_patch(Polygon(outlines[-1], fc=to_rgba(ink, 0.3), ec=ink, lw=2, joinstyle="round", label="hull"))
+        ax.add_patch(Polygon(outlines[-1], fc=to_rgba(hue, 0.3), ec=hue, lw=2, joinstyle="round", label="hull"))
         if reduced:
             outlines.append(_outline(points[members], np.ones(members.sum()), across))
-            ax.add_patch(Polygon(outlines[-1], fill=False, ec=ink, linestyle=":", lw=1.2, label="whole hull"))
+            ax.add_patch(Polygon(outlines[-1], fill=False, ec=hue, linestyle=":", lw=1.2, label="whole hull"))
     entries += _hull_entries(reduced)
-    (line,) = ax.plot(*np.transpose(closest), "*-", color=INK, linewidth=1.8, zorder=5, label="closest points")
+    (line,) = ax.plot(*np.transpose(closest), "*-", color=ink(ax), linewidth=1.8, zorder=5, label="closest points")
     line.set(markersize=10, markeredgewidth=0)
     entries.append((line, "closest points" if problem.fit_intercept else "origin and closest point"))
-    frame(ax, np.vstack([points[rows], closest, *outlines]), entries, to_scale=view.kind == "features")
+    frame(
+        ax, np.vstack([points[rows], closest, *outlines]), entries if legend else [], to_scale=view.kind == "features"
+    )
 
     distance = np.linalg.norm(across) if along_w(solution)[1] or problem.squared_hinge else 0
     title = samples.model_name(problem) + samples.projected(problem, view)
@@ -91,7 +94,7 @@ def _view(solution: SVMSolution) -> View:
     if problem.squared_hinge:
         # This is a hard margin once each sample has an axis of its own, on which it lies at 1/√(2Cᵢ).
         lam = floats(solution.lam)
-        scores = problem.ridge * lam * problem.y + (along * norm if norm else 0)
+        scores = problem.ridge * lam * problem.y + (0 if along is None else along * norm)
         view = projection(problem, along)
         points = np.column_stack([scores / (norm**2 + problem.ridge @ lam**2) ** 0.5, view.points[:, 1]])
         return View("projection", points, ("distance along w, with one more axis for each slack", view.labels[1]))
@@ -132,7 +135,7 @@ def _hull_entries(reduced: bool) -> list[Entry]:
     filled = Patch(facecolor=to_rgba(GREY, 0.3), edgecolor=GREY, linewidth=2)
     if not reduced:
         return [(filled, "convex hull")]
-    return [(filled, "reduced hull"), (Patch(fill=False, edgecolor=GREY, linestyle=":"), "convex hull")]
+    return [(filled, "reduced hull"), (Patch(fill=False, edgecolor=GREY, linestyle=":", linewidth=1.2), "convex hull")]
 
 
 def _summary(two: bool, reduced: bool, distance: float) -> str:

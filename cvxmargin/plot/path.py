@@ -15,9 +15,9 @@ from ..base.inputs import floats
 from ..base.numbers import quoted, to_float
 from ..base.tolerances import RELATIVE
 from ..exact.path import Path
-from .canvas import Entry, axes, caption, legend, make_room, plain_log_ticks, require
+from .canvas import Entry, add_legend, axes, caption, make_room, plain_log_ticks, require
 from .samples import class_name, thinning
-from .style import COLOURS, DASHES, GREY, INK, stroke
+from .style import COLOURS, DASHES, GREY, ink, paper, stroke
 from .view import feature_name
 
 _STEPS = 300  # a piece is straight in C, and so curved on a logarithmic axis
@@ -31,7 +31,7 @@ _CAPTIONS = {
 }
 
 
-def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
+def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C", legend: bool = True) -> Axes:
     """The multipliers, the weights or the margin's width against C, with the breakpoints marked.
 
     Parameters
@@ -42,6 +42,7 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
     show : {"lam/C", "lam", "w", "margin"}
         "lam/C" divides each λᵢ by its bound Cᵢ, which keeps small and large C legible in one picture.
         Past 40 samples, each is a row shaded by that share.
+    legend : bool
 
     Examples
     --------
@@ -76,7 +77,7 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C") -> Axes:
         ax.vlines(at, 0, 1 if ruled else 0.025, transform=ax.get_xaxis_transform(), label="breakpoints", **style)
         handle = Line2D([], [], **style) if ruled else Line2D([], [], color=GREY, linestyle="", marker="|")
         entries.append((handle, f"{count:,} breakpoint{'s' * (count > 1)}"))
-    make_room(ax, legend(ax, entries))
+    make_room(ax, add_legend(ax, entries if legend else []))
     caption(ax, f"{title}, along the path in C", "C", ylabel)
     return ax
 
@@ -114,7 +115,7 @@ def _draw_multipliers(ax: Axes, problem: Any, C: Array, lam: Array, relative: bo
         ax.add_collection(LineCollection(curves, label=f"class {index}", **style))
         entries.append((Line2D([], [], **stroke(index)), class_name(problem, index)))
     if crowded:
-        entries.append((ax.plot(C, heights.mean(axis=1), color=INK, linewidth=2.5, label="mean")[0], "mean"))
+        entries.append((ax.plot(C, heights.mean(axis=1), color=ink(ax), linewidth=2.5, label="mean")[0], "mean"))
     top = 1 if relative else heights.max()
     ax.set_ylim(-0.06 * top, 1.04 * top)
     if relative:
@@ -129,17 +130,17 @@ def _draw_rows(ax: Axes, problem: Any, C: Array, lam: Array) -> list[Entry]:
     shares = np.array([np.interp(at, C, lam[:, i]) / (at * problem.sample_weight[i]) for i in rows]).clip(0, 1)
     classes = problem.class_index[rows]
     order = np.lexsort((-problem.y[rows] * shares.sum(axis=1), classes))
-    inks = to_rgba_array(COLOURS[:2])[classes[order], None]
-    shades = (1 - shares[order, :, None] * (1 - inks)).clip(0, 1)
+    inks = to_rgba_array(COLOURS[:2])[classes[order], None, :3]
+    shades = (paper(ax) + shares[order, :, None] * (inks - paper(ax))).clip(0, 1)
     heights = np.arange(len(rows) + 1) - (classes == 0).sum()
     ax.pcolormesh(edges, heights, shades, rasterized=True, label="rows")
-    ax.axhline(0, color=INK, linewidth=1)
+    ax.axhline(0, color=ink(ax), linewidth=1)
     ax.set_ylim(heights[0] - 0.04 * len(rows), heights[-1])
     ax.yaxis.set_major_formatter(lambda count, _: f"{abs(count):g}")
     return [
         *((Patch(facecolor=COLOURS[index]), f"{class_name(problem, index)}, λ = C") for index in range(2)),
-        (Patch(facecolor="#CCCCCC"), "paler: 0 < λ < C"),
-        (Patch(facecolor="white", edgecolor=GREY), "λ = 0"),
+        (Patch(facecolor=GREY, alpha=0.4), "fainter: 0 < λ < C"),
+        (Patch(facecolor=paper(ax), edgecolor=GREY, linewidth=1), "λ = 0"),
     ]
 
 
@@ -166,7 +167,7 @@ def _draw_weights(ax: Axes, problem: Any, C: Array, w: Array) -> list[Entry]:
 
 def _draw_width(ax: Axes, C: Array, squared_norm: Array) -> list[Entry]:
     widths = 2 / np.sqrt(np.where(squared_norm > 0, squared_norm, np.nan))
-    (line,) = ax.plot(C, widths, color=INK, linewidth=2, label="margin width")
+    (line,) = ax.plot(C, widths, color=ink(ax), linewidth=2, label="margin width")
     if np.isnan(widths).all():
         ax.set_yticks([])
         return [(line, "infinite throughout: w = 0")]

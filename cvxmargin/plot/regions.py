@@ -1,5 +1,6 @@
 """Where each class of a softmax regression is the likeliest."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from ..base.tolerances import RELATIVE
 from ..kkt import SoftmaxSolution
 from . import samples
 from .canvas import axes, frame, grid, require
-from .style import GREY, INK, colour
+from .labels import label_samples, read_labels
+from .style import GREY, colour, ink
 from .text import number
 from .view import softmax_view
 
@@ -22,7 +24,13 @@ _SURE = 0.9  # the probability whose contour is drawn
 _GRID_SIDE = 150
 
 
-def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
+def regions(
+    solution: SoftmaxSolution,
+    ax: Axes | None = None,
+    *,
+    labels: str | Sequence[object] | None = None,
+    legend: bool = True,
+) -> Axes:
     """The region in which each class is predicted, the contour of probability 0.9, and the samples.
 
     Past two features the picture is a plane of logits, which is exact for up to three classes. With more, the
@@ -32,6 +40,8 @@ def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
     ----------
     solution : SoftmaxSolution
     ax : matplotlib Axes, optional
+    labels : "number" or a sequence with a text for each sample, optional
+    legend : bool
 
     Examples
     --------
@@ -41,6 +51,7 @@ def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
     3
     """
     require(solution, SoftmaxSolution, "regions", "the solution of a SoftmaxProblem; plot.boundary draws an SVM")
+    texts = read_labels(labels, solution.problem)
     ax, problem, view = axes(ax), solution.problem, softmax_view(solution)
     assert solution.report.samples is not None
     wrong = (solution.report.samples["predicted"] != problem.labels) & problem.counted
@@ -49,13 +60,13 @@ def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
     entries = samples.class_entries(problem) + samples.scatter(ax, problem, view.points, rows, area)
     entries += samples.ring(ax, view.points[rows[wrong[rows]]], (area**0.5 * 1.6 + 1) ** 2, "misclassified")
     entries.append((Line2D([], [], color=GREY, linewidth=1, linestyle="--"), f"probability {_SURE}"))
-    corners = frame(ax, view.points[rows], entries, to_scale=view.kind == "features")
+    corners = frame(ax, view.points[rows], entries if legend else [], to_scale=view.kind == "features")
 
     window = grid(corners, 2)[2][[0, 1, 3, 2]]
     logits = view.decide(window)
     for index in range(len(problem.classes)):
         if len(outline := _region(np.hstack([window, logits]), index)):
-            style: dict[str, Any] = {"facecolor": to_rgba(colour(index), 0.15), "edgecolor": INK, "linewidth": 1.2}
+            style: dict[str, Any] = {"facecolor": to_rgba(colour(index), 0.15), "edgecolor": ink(ax), "linewidth": 1.2}
             ax.add_patch(Polygon(outline, zorder=1, label=f"region {index}", **style))
     x, y, points = grid(corners, _GRID_SIDE)
     top = np.array([softmax(view.decide(row)).max(axis=1) for row in np.split(points, _GRID_SIDE)])
@@ -67,6 +78,7 @@ def regions(solution: SoftmaxSolution, ax: Axes | None = None) -> Axes:
     if view.kept < 1 - RELATIVE:
         title += f"\nRegions are approximate: {np.floor(100 * view.kept):.0f}% of the logits' variance is in view"
     samples.caption_view(ax, title, view, rows)
+    label_samples(ax, view.points, rows, texts)
     return ax
 
 

@@ -12,26 +12,26 @@ from ..kernels import RBF, Polynomial
 from ..kkt import SVMSolution
 from ..models.svm import SVMProblem
 from .canvas import Entry, caption, symbol
-from .style import GREY, INK, MARKERS, colour, marker, outline
-from .text import number
-from .view import View, name
+from .limits import DRAWN_SAMPLES
+from .style import GREY, MARKERS, colour, ink, marker, outline, paper, zoom
+from .text import name, number
+from .view import View
 
-_DRAWN = 2_000  # more markers than this only hide one another
 _ROOMY = 40  # up to this many markers are drawn at full size
 
 
-def choose(problem: Any, first: Array = None) -> Array:
+def choose(problem: Any, first: Array | None = None) -> Array:
     """The samples to draw: all, or a random part. Some of every class, and of those marked `first`, are kept."""
     m = problem.X.shape[0]
-    if m <= _DRAWN:
+    if m <= DRAWN_SAMPLES:
         return np.arange(m)
     order = np.random.default_rng(0).permutation(m)
     wanted = np.zeros(m, bool)
     for index in range(count := len(problem.classes)):
-        wanted[np.flatnonzero(problem.class_index[order] == index)[: _DRAWN // (20 * count)]] = True
+        wanted[np.flatnonzero(problem.class_index[order] == index)[: DRAWN_SAMPLES // (20 * count)]] = True
     if first is not None:
-        wanted[np.flatnonzero(first[order])[: _DRAWN // 4]] = True
-    return np.sort(order[np.argsort(~wanted, kind="stable")[:_DRAWN]])
+        wanted[np.flatnonzero(first[order])[: DRAWN_SAMPLES // 4]] = True
+    return np.sort(order[np.argsort(~wanted, kind="stable")[:DRAWN_SAMPLES]])
 
 
 def thinning(count: int) -> float:
@@ -61,20 +61,20 @@ def class_entries(problem: Any) -> list[Entry]:
     named = range(min(len(problem.classes), len(MARKERS)))
     entries: list[Entry] = [(symbol(marker(k), colour(k), colour(k)), class_name(problem, k)) for k in named]
     if more := len(problem.classes) - len(entries):
-        entries.append((symbol("", INK, INK), f"and {more:,} more classes"))
+        entries.append((symbol("", GREY, GREY), f"and {more:,} more classes"))
     return entries
 
 
 def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, filled: Any = True) -> list[Entry]:
     """Draw `rows` by class. Samples of weight zero become crosses, for which a legend entry is returned."""
-    areas, filled = (np.broadcast_to(values, len(points)) for values in (areas, filled))
-    counted, width = problem.counted[rows], thinning(len(rows)) ** 0.5
+    areas, filled = (np.broadcast_to(values, len(points)) for values in (areas * zoom(ax) ** 2, filled))
+    counted, width = problem.counted[rows], thinning(len(rows)) ** 0.5 * zoom(ax)
     # Small markers go on top, and equal ones are shuffled so that no class buries another.
     order = np.random.default_rng(0).permutation(rows[counted])
     order = order[np.argsort(-areas[order], kind="stable")]
     classes, solid = problem.class_index[order], filled[order, None]
-    inks, white = to_rgba_array([colour(index) for index in classes]), to_rgba_array("white")
-    style: dict[str, Any] = {"facecolors": np.where(solid, inks, white), "edgecolors": np.where(solid, white, inks)}
+    inks, blank = to_rgba_array([colour(index) for index in classes]), to_rgba_array([paper(ax)])
+    style: dict[str, Any] = {"facecolors": np.where(solid, inks, blank), "edgecolors": np.where(solid, blank, inks)}
     style |= {"linewidths": np.where(filled[order], 0.5, 1.3) * width}
     dots = ax.scatter(points[order, 0], points[order, 1], areas[order], zorder=3, label="samples", **style)
     dots.set_paths([outline(index) for index in classes.tolist()])
@@ -85,13 +85,13 @@ def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, fill
     return [(symbol("x", GREY, GREY, 5), "weight 0")]
 
 
-def ring(ax: Axes, points: Array, areas: Any, label: str, ink: str = INK) -> list[Entry]:
+def ring(ax: Axes, points: Array, areas: Any, label: str, edge: str | None = None) -> list[Entry]:
     if not len(points):
         return []
-    width = 1.1 * thinning(len(points)) ** 0.5
+    width, edge = 1.1 * thinning(len(points)) ** 0.5 * zoom(ax), edge or ink(ax)
     x, y = points.T
-    ax.scatter(x, y, areas, facecolors="none", edgecolors=ink, linewidths=width, zorder=4, label=label)
-    return [(symbol("o", "none", ink, 10), label)]
+    ax.scatter(x, y, areas * zoom(ax) ** 2, marker="o", fc="none", ec=edge, linewidths=width, zorder=4, label=label)
+    return [(symbol("o", "none", edge, 10), label)]
 
 
 def is_free(solution: SVMSolution) -> Array:

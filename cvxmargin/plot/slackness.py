@@ -11,13 +11,15 @@ from ..kkt.points import SVMPoint
 from ..models.svm import SVMProblem
 from . import samples
 from .canvas import Entry, axes, frame, require
-from .style import ALERT, INK
+from .style import ALERT, ink, zoom
 from .text import number, write
 
 _OFF_CURVE = 1e-6  # as a share of the picture; a nearer miss is left to the report
 
 
-def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint | None = None) -> Axes:
+def slackness(
+    solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint | None = None, legend: bool = True
+) -> Axes:
     """Each λᵢ against the functional margin yᵢf(xᵢ), over the curve that the KKT conditions allow.
 
     The curve is a step: λ = C below margin 1, λ = 0 above it, and anything between at exactly 1. A hard margin
@@ -30,6 +32,7 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
     ax : matplotlib Axes, optional
     claim : SVMPoint, optional
         Another answer to the same problem, drawn in the solution's place. Samples off the curve are ringed.
+    legend : bool
 
     Examples
     --------
@@ -46,12 +49,12 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
     drawable = problem.counted & np.isfinite(points).all(axis=1)
     points[~drawable] = 1, 0
 
-    curve = _curve(problem, points, 1 if weighted else problem.C)
+    curve = _curve(problem, points, 1 if weighted else float(problem.C))
     nearest, distance = _nearest_on(curve, points)
     off = (distance > _OFF_CURVE) & (not report.ok)
     rows = samples.choose(problem, off if off.any() else samples.is_free(solution))
     kept = rows[drawable[rows]]
-    (line,) = ax.plot(*curve.T, color=INK, linewidth=1.2, zorder=1, label="curve")
+    (line,) = ax.plot(*curve.T, color=ink(ax), linewidth=1.2, zorder=1, label="curve")
     area = 70 * samples.thinning(len(kept)) ** 0.5
     samples.scatter(ax, problem, points, kept, area)
     entries: list[Entry] = [*samples.class_entries(problem), (line, "allowed by KKT")]
@@ -62,7 +65,7 @@ def slackness(solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint 
 
     if claim is None and problem.boxed:
         _count_on_steps(ax, curve, points, solution)
-    frame(ax, np.vstack([curve, points[kept]]), entries, to_scale=False)
+    frame(ax, np.vstack([curve, points[kept]]), entries if legend else [], to_scale=False)
     if problem.boxed:
         top = curve[0, 1]
         ax.set_yticks([0, top / 2, top], ["0", number(top / 2), "1" if weighted else f"C = {number(top)}"])
@@ -122,7 +125,7 @@ def _count_on_steps(ax: Axes, curve: Array, points: Array, solution: SVMSolution
         ),
         (f"{counted - support:,} at λ = 0", curve[3], (0, 9), "right", "bottom"),
     ):
-        write(ax.annotate("", place, offset, textcoords="offset points", ha=ha, va=va), label)
+        write(ax.annotate("", place, offset, textcoords="offset points", ha=ha, va=va, size=10 * zoom(ax)), label)
 
 
 def _verdict(failed: list[str], off: int) -> str:

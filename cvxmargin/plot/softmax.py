@@ -10,16 +10,18 @@ from ..base.errors import InputError
 from ..base.inputs import floats, read_numbers, read_positive, read_scalar
 from ..base.limits import require_at_most
 from ..base.logits import softmax
-from .canvas import Entry, axes, caption, legend, make_room, plain_log_ticks
-from .style import GREY, stroke
+from .canvas import Entry, add_legend, axes, caption, make_room, plain_log_ticks
+from .limits import DRAWN_CURVES
+from .style import GREY, SHADE, stroke
 from .text import number
 
 _STEPS = 301
-_CURVES = 12  # more cannot be told apart, and their legend would fill the figure
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-def softmax_sweep(ax: Axes | None = None, *, start: float = -2, stop: float = 4, others: Any = (1.0, 0.1)) -> Axes:
+def softmax_sweep(
+    ax: Axes | None = None, *, start: float = -2, stop: float = 4, others: Any = (1.0, 0.1), legend: bool = True
+) -> Axes:
     """Every class's probability while the first logit runs from `start` to `stop`.
 
     Parameters
@@ -28,6 +30,7 @@ def softmax_sweep(ax: Axes | None = None, *, start: float = -2, stop: float = 4,
     start, stop : float
     others : sequence of float
         The logits that stay fixed.
+    legend : bool
 
     Examples
     --------
@@ -38,12 +41,14 @@ def softmax_sweep(ax: Axes | None = None, *, start: float = -2, stop: float = 4,
     sweep = np.linspace(*_rising(read_scalar(start, "start"), read_scalar(stop, "stop"), "start", "stop"), _STEPS)
     P = softmax(np.column_stack([sweep, np.tile(fixed, (_STEPS, 1))]))
     ax = axes(ax)
-    _finish(ax, _curves(ax, sweep, P, ["moves", *(f"= {number(value)}" for value in fixed)]))
+    _finish(ax, _curves(ax, sweep, P, ["moves", *(f"= {number(value)}" for value in fixed)]), legend)
     caption(ax, "Softmax: what one class gains, the others lose in proportion", "first logit z₁", "probability")
     return ax
 
 
-def temperature(ax: Axes | None = None, *, logits: Any = (2.0, 1.0, 0.1), low: float = 0.05, high: float = 50) -> Axes:
+def temperature(
+    ax: Axes | None = None, *, logits: Any = (2.0, 1.0, 0.1), low: float = 0.05, high: float = 50, legend: bool = True
+) -> Axes:
     """softmax(z/T) against the temperature T: the largest logit takes all as T falls, and all share alike as it rises.
 
     Parameters
@@ -52,6 +57,7 @@ def temperature(ax: Axes | None = None, *, logits: Any = (2.0, 1.0, 0.1), low: f
     logits : sequence of float
     low, high : float
         The range of T.
+    legend : bool
 
     Examples
     --------
@@ -66,7 +72,7 @@ def temperature(ax: Axes | None = None, *, logits: Any = (2.0, 1.0, 0.1), low: f
     plain_log_ticks(ax.xaxis, temperatures[0], temperatures[-1])
     entries = _curves(ax, temperatures, P, [f"= {number(value)}" for value in z])
     uniform = ax.axhline(1 / len(z), color=GREY, linewidth=1, linestyle=":", zorder=1)
-    _finish(ax, [*entries, (uniform, f"uniform, 1/{len(z)}")])
+    _finish(ax, [*entries, (uniform, f"uniform, 1/{len(z)}")], legend)
     caption(ax, "softmax(z/T): the arg max when cold, uniform when hot", "temperature T", "probability")
     return ax
 
@@ -75,7 +81,7 @@ def _read_logits(values: Any, name: str) -> Array:
     logits = floats(read_numbers(values, name))
     if logits.ndim != 1 or not logits.size:
         raise InputError(f"{name} has shape {logits.shape}; give a flat list of one or more logits")
-    require_at_most(len(logits), _CURVES, f"logits in {name}", "draw fewer classes")
+    require_at_most(len(logits), DRAWN_CURVES, f"logits in {name}", "draw fewer classes")
     return logits
 
 
@@ -95,7 +101,7 @@ def _curves(ax: Axes, x: Array, P: Array, notes: list[str]) -> list[Entry]:
     return entries
 
 
-def _finish(ax: Axes, entries: list[Entry]) -> None:
+def _finish(ax: Axes, entries: list[Entry], legend: bool) -> None:
     ax.set(ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 6))
-    ax.grid(color="#E8E8E8")
-    make_room(ax, legend(ax, entries))
+    ax.grid(color=SHADE, linewidth=0.6)
+    make_room(ax, add_legend(ax, entries if legend else []))

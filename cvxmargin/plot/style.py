@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 
@@ -10,7 +12,22 @@ from matplotlib.path import Path
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "p")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 2)))
-INK, GREY, ALERT = "#1A1A1A", "#777777", "#C23B00"
+GREY, SHADE, ALERT = "#777777", "#80808040", "#D43F00"  # these show on light and on dark paper
+
+
+def paper(ax: Axes) -> tuple[float, float, float]:
+    """The colour behind the drawing, which the user's style sets."""
+    behind = (to_rgba(part.get_facecolor()) for part in (ax, ax.figure))
+    return next((rgba[:3] for rgba in behind if rgba[3]), (1, 1, 1))
+
+
+def ink(ax: Axes) -> str:
+    return "#1A1A1A" if sum(paper(ax)) > 1.5 else "#F0F0F0"
+
+
+def zoom(ax: Axes) -> float:
+    """How much larger than matplotlib's default the style's text is. Marks grow with it."""
+    return float(ax.xaxis.label.get_fontsize()) / 10
 
 
 def colour(index: int) -> str:

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..base.arrays import Array, dense
 from ..base.inputs import floats
-from ..base.numbers import to_float, visible
+from ..base.numbers import to_float
 from ..base.tolerances import DEPENDENT, RELATIVE
 from ..kernels import Precomputed
 from ..kkt import SoftmaxSolution, SVMSolution
+from .text import name
 
 _LANDMARKS = 300  # the direction of most spread is sought among this many samples
-_NAME_LENGTH = 28
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,8 @@ class View:
     points: Array
     labels: tuple[str, str]
     decide: Any = None  # from points of the picture to f, or to logits
-    step: Array = None  # the move that raises f by 1, where the boundary is straight
+    step: Array | None = None  # the move that raises f by 1, where the boundary is straight
     kept: float = 1  # the share of the logits' variance that the picture holds
-
-
-def name(text: Any) -> str:
-    """A user's label, cut to fit a figure."""
-    text = visible(str(text))
-    return text if len(text) <= _NAME_LENGTH else f"{text[: _NAME_LENGTH - 1]}…"
 
 
 def feature_name(problem: Any, index: int) -> str:
@@ -96,7 +90,7 @@ def decisions(solution: SVMSolution) -> Array:
     return floats(solution.report.samples["margin"]) * solution.problem.y
 
 
-def along_w(solution: SVMSolution) -> tuple[Array, float]:
+def along_w(solution: SVMSolution) -> tuple[Array | None, float]:
     """Each sample's coordinate along w, and ‖w‖. A w that moves no score past the check's tolerance gives None, 0."""
     problem = solution.problem.in_floats
     scores = problem.space.scores(floats(solution.lam * problem.y if solution.w is None else solution.w))[0]
@@ -104,7 +98,7 @@ def along_w(solution: SVMSolution) -> tuple[Array, float]:
     return (scores / norm, norm) if norm and abs(scores[problem.counted]).max() > RELATIVE else (None, 0)
 
 
-def projection(problem: Any, along: Array) -> View:
+def projection(problem: Any, along: Array | None) -> View:
     """The orthogonal projection on w and on the direction of most spread across it, or on two such directions."""
     problem = problem.in_floats
     where = " in feature space" * (getattr(problem, "kernel", None) is not None)

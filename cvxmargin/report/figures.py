@@ -61,7 +61,7 @@ def of_path(path: Any) -> list[Picture]:
     ]
 
 
-def _picture(paint: Callable[[Axes], Axes], caption: str, points: Array = None) -> Picture:
+def _picture(paint: Callable[[Axes], Axes], caption: str, points: Array | None = None) -> Picture:
     with style.context(_STYLE):
         figure = Figure(figsize=_INCHES, layout="constrained")
         try:

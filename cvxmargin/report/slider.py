@@ -14,7 +14,8 @@ from ..base.numbers import to_fraction
 from ..exact.path import Path, path
 from ..kkt import SoftmaxSolution, SVMSolution
 from ..plot.style import COLOURS
-from ..plot.view import feature_view, name
+from ..plot.text import name
+from ..plot.view import feature_view
 
 _DECADES = 3  # on each side of the solution's own C
 

@@ -5,11 +5,13 @@ import subprocess
 import sys
 
 import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from plot.drawn import X, dots, legend_texts, new_axes, solved, y
 
 import cvxmargin as cm
@@ -27,11 +29,12 @@ before = dict(dict.items(matplotlib.rcParams))
 data = [[0, 0], [1, 2], [2, 1], [5, 3]], ["甲", "乙", "甲", "乙"]
 svm = cm.solve(cm.SVMProblem(*data))
 subjects = {"path": [cm.path(svm.problem, 1, 2)], "regions": [cm.solve(cm.SoftmaxProblem(*data))]}
-subjects |= {"softmax_sweep": [], "temperature": []}
+subjects |= {"softmax_sweep": [], "temperature": [], "data": [svm.problem]}
 for name in cm.plot.__all__:
     ax = Figure().subplots()
     assert getattr(cm.plot, name)(*subjects.get(name, [svm]), ax) is ax
-    assert ax.get_title() and ax.get_xlabel() and ax.get_ylabel() and len(ax.figure.axes) == 1
+    assert getattr(cm.plot, name)(*subjects.get(name, [svm]), Figure().subplots(), legend=False).get_legend() is None
+    assert ax.get_legend() and ax.get_title() and ax.get_xlabel() and ax.get_ylabel() and len(ax.figure.axes) == 1
 assert "matplotlib.pyplot" not in sys.modules
 assert dict(dict.items(matplotlib.rcParams)) == before
 """
@@ -74,6 +77,25 @@ def test_characters_that_the_default_font_lacks_come_from_another(word):
     ax.figure.savefig(io.BytesIO(), format="png")
     assert ax.get_xlabel() == word and f"{word} (y = +1)" in legend_texts(ax)
     assert len(ax.xaxis.label.get_fontfamily()) > 1 and ax.yaxis.label.get_fontfamily() == mpl.rcParams["font.family"]
+
+
+def test_characters_that_no_font_has_give_one_warning_with_the_remedy():
+    with pytest.warns(UserWarning, match="install one that can .* delete the fontlist file") as caught:
+        plot.boundary(named(["\U00018b00\U00018b01", "b"], ["a", "b"]), new_axes()).figure.savefig(io.BytesIO())
+    assert len([warning for warning in caught if "no font" in str(warning.message)]) == 1
+
+
+@pytest.mark.parametrize("style", ["seaborn-v0_8-talk", "seaborn-v0_8", "dark_background", "ggplot", "classic"])
+def test_every_symbol_of_the_legend_shows_under_a_style(style):
+    with mpl.style.context(style):
+        ax = plot.boundary(solved("weighted"), Figure(figsize=(9, 6), dpi=100).subplots())
+        ax.figure.savefig(picture := io.BytesIO(), format="rgba", dpi=100)
+    pixels = np.frombuffer(picture.getvalue(), np.uint8).reshape(600, 900, 4)[::-1, :, :3].astype(int)
+    handles = [handle for handle in ax.get_legend().legend_handles if isinstance(handle, Line2D)]
+    assert len(handles) == 9 and ax.title.get_fontsize() >= ax.xaxis.label.get_fontsize()
+    for handle in handles:
+        left, low, right, high = handle.get_window_extent().padded(2).extents.round().astype(int)
+        assert np.ptp(pixels[low:high, left:right], axis=(0, 1)).max() > 60
 
 
 @pytest.mark.parametrize("layout", [None, "constrained"])
