@@ -1,0 +1,1 @@
+"""Linear and convex quadratic programmes, solved in rational arithmetic."""

@@ -1,0 +1,127 @@
+"""Gaussian elimination in rationals. Sparse rows are eliminated here, and the dense rest goes to FLINT.
+
+The cheapest pivots come first, so a bound on one variable leaves the system at no cost.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from math import isqrt
+
+from flint import fmpq, fmpq_mat, nmod_mat
+
+from ...base.limits import require_at_most
+from .limits import ANSWER_DIGITS, DENSE_EQUATIONS
+from .qp import ZERO, Row, over_one_denominator
+
+_PRIME = 2**31 - 1  # columns that are independent modulo a prime are independent
+_DENSE_SHARE = 5  # a pivot whose row and column each fill a fifth of what is left is better done by FLINT
+
+
+class Elimination:
+    """Eliminates unknowns from `rows`, which it uses up. `steps` records how, and `rows` keeps the rest."""
+
+    def __init__(self, rows: dict[int, Row]) -> None:
+        self.rows = rows
+        self.steps: list[tuple[int, int, fmpq, Row, Row]] = []  # row, column, pivot, rest of the row, multiples
+        self._holders: defaultdict[int, set[int]] = defaultdict(set)
+        for i, row in rows.items():
+            for j in row:
+                self._holders[j].add(i)
+
+    def eliminate(self, columns: Iterable[int]) -> list[int]:
+        """Eliminate these columns while that is cheap. Gives those that remain and are not zero."""
+        waiting, allowed = list(columns), 0
+        while True:
+            costly = []
+            for j in waiting:
+                if holders := self._holders[j]:
+                    length, i = min((len(self.rows[i]), i) for i in holders)
+                    if (length - 1) * (len(holders) - 1) <= allowed:
+                        self._pivot(i, j)
+                    else:
+                        costly.append(j)
+            if not costly or (len(costly) == len(waiting) and isqrt(allowed) * _DENSE_SHARE >= len(self.rows)):
+                require_at_most(len(costly), DENSE_EQUATIONS, "dense equations to solve exactly", "use a smaller model")
+                return [j for j in costly if self._holders[j]]
+            if len(costly) == len(waiting):
+                allowed = 2 * allowed + 1
+            waiting = costly
+
+    def _pivot(self, i: int, j: int) -> None:
+        rest, multiples = self.rows.pop(i), {}
+        for k in rest:
+            self._holders[k].remove(i)
+        pivot = rest.pop(j)
+        for other in self._holders.pop(j):
+            row = self.rows[other]
+            multiple = multiples[other] = row.pop(j) / pivot
+            for k, entry in rest.items():
+                if value := row.get(k, ZERO) - multiple * entry:
+                    row[k] = value
+                    self._holders[k].add(other)
+                else:
+                    del row[k]
+                    self._holders[k].remove(other)
+        self.steps.append((i, j, pivot, rest, multiples))
+
+    def back_substitute(self, rhs: Row, z: Row) -> Row:
+        """Complete `z`, which holds the unknowns that were not eliminated."""
+        for i, j, pivot, rest, _ in reversed(self.steps):
+            if value := rhs.get(i, ZERO) - sum([entry * z[k] for k, entry in rest.items() if k in z], ZERO):
+                z[j] = value / pivot
+        return z
+
+
+class Factors(Elimination):
+    """A nonsingular square system, ready for any right-hand side."""
+
+    def __init__(self, rows: dict[int, Row]) -> None:
+        super().__init__(rows)
+        self._columns = self.eliminate(rows)
+        self._dense = as_matrix(self.rows.values(), self._columns)
+        sizes = (over_one_denominator(list(row.values()))[0] for row in self.rows.values())
+        digits = sum(max(entry.bit_length() for entry in row) for row in sizes) * 3 // 10
+        require_at_most(digits, ANSWER_DIGITS, "digits in an exact answer", "round the data, or solve in floats")
+
+    def solve(self, rhs: Row) -> Row:
+        rhs = dict(rhs)
+        for i, _, _, _, multiples in self.steps:
+            if value := rhs.get(i):
+                for other, multiple in multiples.items():
+                    rhs[other] = rhs.get(other, ZERO) - multiple * value
+        rest = [rhs.get(i, ZERO) for i in self.rows]
+        if not any(rest):
+            return self.back_substitute(rhs, {})
+        solved = self._dense.solve(fmpq_mat(len(rest), 1, rest)).entries()
+        return self.back_substitute(rhs, dict(zip(self._columns, solved, strict=True)))
+
+
+def independent_columns(rows: dict[int, Row], preferred: list[int], others: list[int]) -> list[int]:
+    """As many independent columns as there are, with as many preferred ones among them as can be."""
+    elimination = Elimination(rows)
+    left = elimination.eliminate(preferred)
+    left = left + others if left else elimination.eliminate(others)
+    require_at_most(len(left), 2 * DENSE_EQUATIONS, "dense columns to choose from exactly", "use a smaller model")
+    matrix = as_matrix(filter(None, elimination.rows.values()), left)
+    return [step[1] for step in elimination.steps] + [left[k] for k in pivot_columns(matrix)]
+
+
+def pivot_columns(matrix: fmpq_mat) -> list[int]:
+    """Each column that is independent of those before it. The prime can hide one, but never adds one."""
+    reduced, rank = nmod_mat(matrix.numer_denom()[0], _PRIME).rref()
+    columns, j = [], 0
+    for i in range(rank):
+        while reduced[i, j] == 0:
+            j += 1
+        columns.append(j)
+    return columns
+
+
+def as_matrix(rows: Iterable[Row], columns: list[int]) -> fmpq_mat:
+    rows, place = list(rows), {j: k for k, j in enumerate(columns)}
+    matrix = fmpq_mat(len(rows), len(columns))
+    for i, row in enumerate(rows):
+        for j, entry in row.items():
+            if j in place:
+                matrix[i, place[j]] = entry
+    return matrix
