@@ -12,7 +12,7 @@ class InputError(CvxmarginError, ValueError):
 
 
 class InfeasibleError(CvxmarginError):
-    """No hyperplane separates the classes, so the hard-margin problem has no solution.
+    """No hyperplane separates the classes, so the hard margin has no solution; or a model's constraints conflict.
 
     Attributes
     ----------
@@ -22,26 +22,32 @@ class InfeasibleError(CvxmarginError):
     weights : ndarray
         The convex weight of each sample. Each class's weights sum to 1 and average to the witness.
         Without an intercept, all the weights together sum to 1.
+    certificate : object or None
+        From an exact solve of a cvxpy model, the proof. It prints, and `cvxmargin.save` takes it.
     """
 
-    def __init__(self, message: str, witness: Any = None, weights: Any = None) -> None:
+    def __init__(self, message: str, witness: Any = None, weights: Any = None, certificate: Any = None) -> None:
         super().__init__(message)
         self.witness = witness
         self.weights = weights
+        self.certificate = certificate
 
 
 class NoMinimizerError(CvxmarginError):
-    """The unpenalised cross-entropy falls for ever along a direction that separates the classes.
+    """The objective improves for ever, as the unpenalised cross-entropy does when the classes can be separated.
 
     Attributes
     ----------
     direction : tuple of ndarray
         ``(W, b)``. Adding any positive multiple of it raises no sample's loss and lowers some.
+    certificate : object or None
+        From an exact solve of a cvxpy model, a feasible point and a ray. It prints, and `cvxmargin.save` takes it.
     """
 
-    def __init__(self, message: str, direction: Any = None) -> None:
+    def __init__(self, message: str, direction: Any = None, certificate: Any = None) -> None:
         super().__init__(message)
         self.direction = direction
+        self.certificate = certificate
 
 
 class KKTError(CvxmarginError):

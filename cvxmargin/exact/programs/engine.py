@@ -8,12 +8,17 @@ from .pivots import Basis, optimal_basis
 from .qp import ONE, ZERO, Proof, RationalQP, Vector, dot, negated
 from .start import suggested_basis
 
+_SMALLER = "use a smaller model, or solve in floating point"
+
+
+def require_small(size: int) -> None:
+    require_at_most(size, PROGRAM_SIZE, "unknowns and rows in an exact programme", _SMALLER)
+
 
 def require_convex(qp: RationalQP) -> None:
     """Refuse a programme that is too large, or is not convex."""
-    remedy = "use a smaller model, or solve in floating point"
-    require_at_most(len(qp.q) + len(qp.b), PROGRAM_SIZE, "unknowns and rows in an exact programme", remedy)
-    require_at_most(sum(map(len, qp.P + qp.A)), PROGRAM_ENTRIES, "coefficients in an exact programme", remedy)
+    require_small(len(qp.q) + len(qp.b))
+    require_at_most(sum(map(len, qp.P + qp.A)), PROGRAM_ENTRIES, "coefficients in an exact programme", _SMALLER)
     if not is_semidefinite(qp.P):
         raise InputError(
             "the objective is not convex: in exact arithmetic its quadratic part is not semidefinite, whatever "

@@ -5,3 +5,4 @@ PROGRAM_ENTRIES = 1_000_000  # nonzero coefficients, each one a rational object
 COUPLED_VARIABLES = 500  # in off-diagonal quadratic terms; the certificate checker proves convexity in pure Python
 DENSE_EQUATIONS = 1_200  # left after sparse elimination; FLINT cannot be interrupted while it solves them
 ANSWER_DIGITS = 100_000  # Hadamard's bound on the numbers that solve those equations
+EXPRESSION_ENTRIES = 25_000_000  # in one constant or expression, zeros included, since it is held as a dense array

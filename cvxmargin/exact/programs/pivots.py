@@ -1,7 +1,7 @@
 """Exact pivots on the KKT conditions of a convex programme.
 
 With z = (x, y) the conditions read w = Mz + c, where w = (Px + Aᵀy + q, b − Ax). An inequality's pair is *signed*: it
-needs zᵢ ≥ 0, wᵢ ≥ 0 and zᵢwᵢ = 0. Every other pair needs wᵢ = 0. A *basis* is a set of pairs with wᵢ = 0 whose equations
+needs zᵢ ≥ 0, wᵢ ≥ 0 and zᵢwᵢ = 0. The others need wᵢ = 0. A *basis* is a set of pairs with wᵢ = 0 whose equations
 fix their zᵢ, while the other zᵢ are 0. A redundant equality or a direction without curvature just stays out of it.
 
 `follow` keeps a basis optimal while c moves along a line. That gives a path. It also solves one programme: any basis
@@ -70,7 +70,7 @@ class Basis:
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """From `start` to `stop`, which is None for no end, the basis is optimal and its values are `values` + t·`rates`."""
+    """From `start` to `stop` (None for no end) the basis is optimal, and its values are `values` + t·`rates`."""
 
     start: fmpq
     stop: fmpq | None

@@ -1,7 +1,7 @@
 """A sparse quadratic programme in rationals, and the three things that can be proved about one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -37,8 +37,23 @@ class RationalQP:
 
 
 @dataclass(frozen=True, eq=False)
+class ParametricQP:
+    """The programme `base`, with q + t·`q_rate`, b + t·`b_rate` and r + t·`r_rate` + t²·`r_square`."""
+
+    base: RationalQP
+    q_rate: Vector
+    b_rate: Vector
+    r_rate: fmpq = ZERO
+    r_square: fmpq = ZERO
+
+    def at(self, t: fmpq) -> RationalQP:
+        q, b = along(self.base.q, self.q_rate, t), along(self.base.b, self.b_rate, t)
+        return replace(self.base, q=q, b=b, r=self.base.r + t * (self.r_rate + t * self.r_square))
+
+
+@dataclass(frozen=True, eq=False)
 class Proof:
-    """An optimal `x` with multipliers `y`; or weights `y` that add the rows up to 0 ≤ −1; or a feasible `x` and a `ray`.
+    """An optimal `x` with multipliers `y`; weights `y` that add the rows up to 0 ≤ −1; or a feasible `x` and `ray`.
 
     The Lagrangian is the objective plus y·(Ax − b). What an outcome does not use is empty.
     """
@@ -53,6 +68,10 @@ def times(rows: Iterable[Row], x: Vector) -> Vector:
     """A matrix times a vector. The vector is put over one denominator, which saves a long gcd in every term."""
     numerators, common = over_one_denominator(x)
     return [sum([entry * numerators[j] for j, entry in row.items()], ZERO) / common for row in rows]
+
+
+def along(values: Vector, rates: Vector, t: fmpq) -> Vector:
+    return [value + t * rate for value, rate in zip(values, rates, strict=True)]
 
 
 def dot(a: Vector, b: Vector) -> fmpq:
