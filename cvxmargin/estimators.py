@@ -117,7 +117,7 @@ class SVMClassifier(_Classifier):
         X, index, weights, source = self._read_training(X, y, sample_weight)
         gamma = _gamma(self.gamma, X, weights) if self.kernel in ("poly", "rbf", "sigmoid") else None
         kernel, self._function = libsvm.named_kernel(self.kernel, self.degree, gamma, self.coef0)
-        self._training = X if self._function else None
+        self._training = X if self._function else X[:0]
         inputs, source = self._inputs(X), Source() if isinstance(kernel, Precomputed) else source
         if isinstance(kernel, Precomputed) and inputs.shape != (len(index), len(index)):
             raise InputError(f"the kernel matrix has shape {inputs.shape}; give one row and column for each sample")

@@ -1,14 +1,15 @@
 """Kernels k(x, z), which take the place of the inner product x·z. ``kernel=None`` is the linear kernel."""
 
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from .base.arrays import Array, is_rational, product, squared_row_norms
+from .base.arrays import Array, Matrix, is_rational, product, squared_row_norms
 from .base.errors import InputError
 from .base.inputs import read_positive, read_scalar
 from .base.numbers import Number, quoted, show, to_fraction
@@ -43,11 +44,13 @@ class Polynomial:
         return f"Polynomial(degree={self.degree}, gamma={show(self.gamma)}, coef0={show(self.coef0)})"
 
     def of_products(self, products: Array) -> Array:
-        number = to_fraction if is_rational(products) else float
+        number: Callable[[Number], Any] = to_fraction if is_rational(products) else float
         return (number(self.gamma) * products + number(self.coef0)) ** self.degree
 
-    def _matrix(self, A: Array, B: Array) -> Array:
+    def matrix(self, A: Matrix, B: Matrix) -> Array:
         return self.of_products(product(A, B.T))
+
+    _matrix = matrix
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +71,7 @@ class RBF:
     def __repr__(self) -> str:
         return f"RBF(gamma={show(self.gamma)})"
 
-    def _matrix(self, A: Array, B: Array) -> Array:
+    def matrix(self, A: Matrix, B: Matrix) -> Array:
         if sparse.issparse(A) or sparse.issparse(B):
             exponents = _sparse_squared_distances(sparse.csr_array(A), sparse.csr_array(B))
         else:
@@ -77,8 +80,10 @@ class RBF:
         exponents *= -float(self.gamma)
         return np.exp(exponents, out=exponents)
 
+    _matrix = matrix
 
-def _sparse_squared_distances(A: Array, B: Array) -> Array:
+
+def _sparse_squared_distances(A: sparse.csr_array, B: sparse.csr_array) -> Array:
     # Only a column with no zeros can lie far from the origin, and it is dense already.
     full = np.bincount(B.indices, minlength=B.shape[1]) == B.shape[0]
     distances = cdist(A[:, full].toarray(), B[:, full].toarray(), "sqeuclidean")

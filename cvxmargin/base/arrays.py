@@ -1,9 +1,10 @@
 """Array operations that serve dense, sparse and rational matrices alike."""
 
+import math
 import numbers
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +12,13 @@ from scipy import sparse
 
 from . import limits
 from .numbers import printable, to_fraction
+from .tolerances import EPSILON
 
 Array: TypeAlias = NDArray[Any]  # of floats, indices or flags, or in exact mode of Fractions
 Matrix: TypeAlias = Array | sparse.csr_array
 
-EPSILON = float(np.finfo(float).eps)
+_Optional = TypeVar("_Optional", Array, None, Array | None)
+
 _BLOCK_ENTRIES = 250_000  # temporaries of this size stay in the processor's cache
 
 
@@ -37,21 +40,22 @@ def fractions(array: Any) -> Array:
 def dense(array: Matrix) -> Array:
     if not sparse.issparse(array):
         return array
-    limits.require_dense(array.shape[0], array.shape[-1], "a dense copy of the data")
-    return array.toarray()
+    matrix: sparse.csr_array = array
+    limits.require_dense(math.prod(matrix.shape[:-1]), matrix.shape[-1], "a dense copy of the data")
+    return matrix.toarray()
 
 
 def printables(array: Array) -> Array:
     """An equal array whose fractions print at any length."""
-    return np.frompyfunc(printable, 1, 1)(array) if is_rational(array) else array
+    return np.asarray(np.frompyfunc(printable, 1, 1)(array), dtype=object) if is_rational(array) else array
 
 
-def frozen(array: Array) -> Array:
+def frozen(array: _Optional) -> _Optional:
     """Make an array read-only, and its fractions printable. None passes through."""
-    if array is not None:
-        array = printables(array)
-    _lock(array)
-    return array
+    if array is None:
+        return None
+    _lock(shown := printables(array))
+    return shown
 
 
 def _lock(value: Any) -> None:
@@ -72,7 +76,7 @@ class ReadOnlyArrays:
 
 def compact(X: Matrix) -> Array:
     """X as a dense array, without the columns that a sparse X leaves empty."""
-    return dense(X[:, np.unique(X.indices)]) if sparse.issparse(X) else X
+    return X if isinstance(X, np.ndarray) else dense(X[:, np.unique(X.indices)])
 
 
 def distinct_row_index(X: Matrix) -> Array:
@@ -87,7 +91,7 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
 
 
 def squared_row_norms(X: Matrix) -> Array:
-    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else X.multiply(X).sum(axis=1)
 
 
 def product(A: Matrix, B: Matrix) -> Array:

@@ -13,10 +13,10 @@ from . import limits
 from .arrays import Array, fractions, is_rational
 from .errors import InputError
 from .numbers import Number, printable, quoted, show, to_float, to_fraction
+from .tolerances import DISTRIBUTION_SUM, EPSILON
 
 _LARGEST = 1e100  # squares, and products with C, must stay within the range of floats
 _WHOLE_FLOATS = 2**53  # past this, floats skip integers
-_DISTRIBUTION_SUM = 1e-6  # lets through probabilities that were normalised in single precision
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -131,10 +131,16 @@ def read_positive(value: Any, name: str, infinite: bool = False) -> Number:
     return number
 
 
+def read_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {quoted(value)}; give True or False")
+    return bool(value)
+
+
 def read_weights(sample_weight: Any, count: int) -> Array:
     if sample_weight is None:
         return np.ones(count)
-    weights = _one_per_sample(read_numbers(sample_weight, "sample_weight"), "sample_weight", count)
+    weights = one_per_sample(read_numbers(sample_weight, "sample_weight"), "sample_weight", count)
     if (negative := np.flatnonzero(weights < 0)).size:
         raise InputError(f"sample_weight[{negative[0]}] is {show(weights[negative[0]])}; weights must be 0 or more")
     if (tiny := np.flatnonzero((weights > 0) & (floats(weights) == 0))).size:
@@ -142,7 +148,7 @@ def read_weights(sample_weight: Any, count: int) -> Array:
     return weights
 
 
-def _one_per_sample(array: Array, name: str, count: int) -> Array:
+def one_per_sample(array: Array, name: str, count: int) -> Array:
     if array.shape not in ((count,), (count, 1)) or sparse.issparse(array):
         raise InputError(f"{name} has shape {array.shape} but X has {count} rows; give one entry for each row")
     return array.reshape(count)
@@ -150,7 +156,7 @@ def _one_per_sample(array: Array, name: str, count: int) -> Array:
 
 def read_labels(y: Any, count: int) -> tuple[Array, Array]:
     """The sorted classes, and each sample's position among them."""
-    labels = _one_per_sample(as_array(y, "y"), "y", count)
+    labels = one_per_sample(as_array(y, "y"), "y", count)
     if labels.dtype.kind == "U" and not hasattr(y, "dtype"):
         given = np.array(y, dtype=object).reshape(count)
         labels = labels if holds_only(given, str) else given  # numpy has turned NaN into "nan", and 1 into "1"
@@ -168,9 +174,9 @@ def read_labels(y: Any, count: int) -> tuple[Array, Array]:
 def _require_present(labels: Array) -> None:
     if labels.dtype == object:
         # pandas' NA refuses to be compared to a truth value, so its comparison is tested by type.
-        missing = [
-            value is None or not isinstance(same := value == value, bool | np.bool_) or not same for value in labels
-        ]
+        missing = np.array(
+            [value is None or not isinstance(same := value == value, bool | np.bool_) or not same for value in labels]
+        )
     else:
         missing = ~np.isfinite(labels) if labels.dtype.kind == "f" else labels != labels
     if np.any(missing):
@@ -182,7 +188,7 @@ def read_distributions(values: Any, name: str) -> Array:
     """Rows that are probability distributions, rescaled to sum to 1."""
     rows = read_numbers(values.toarray() if sparse.issparse(values) else values, name)
     totals = floats(np.asarray(rows.sum(axis=-1, keepdims=True)))
-    if (bad := np.argwhere((rows < 0).any(axis=-1, keepdims=True) | (abs(totals - 1) > _DISTRIBUTION_SUM))).size:
+    if (bad := np.argwhere((rows < 0).any(axis=-1, keepdims=True) | (abs(totals - 1) > DISTRIBUTION_SUM))).size:
         index = tuple(bad[0][:-1])
         fault = "has a negative entry" if (rows[index] < 0).any() else f"sums to {totals[index].item():.9g}"
         raise InputError(
@@ -195,7 +201,7 @@ def read_distributions(values: Any, name: str) -> Array:
 
 def _near_one(totals: Array) -> Array:
     # Dividing by a sum that is 1 but for rounding would turn a typed 0.1 into 0.10000000000000002.
-    return abs(totals - 1) <= 8 * np.finfo(float).eps
+    return abs(totals - 1) <= 8 * EPSILON
 
 
 def rational(value: Any) -> Any:

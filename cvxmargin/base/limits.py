@@ -6,6 +6,7 @@ DENSE_ENTRIES = 250_000_000  # one dense matrix of 2 GB
 MODEL_KERNEL_SAMPLES = 5_000  # cvxpy and its solver keep several copies of the kernel matrix
 KERNEL_SAMPLES = 50_000  # libsvm's time grows faster than the square of this
 CLASSES = 1_000  # more distinct labels than this are measurements, not classes
+LEAST_NORM_SAMPLES = 1_000  # up to here, of many optimal λ the shortest is found, which takes a dense factorisation
 
 EXACT_ENTRIES = 1_000_000  # samples × features, each one a Python fraction
 EXACT_RANK = 250  # exact elimination costs about the fifth power of the rank

@@ -4,14 +4,15 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from .arrays import EPSILON, Array, blocks, dense, from_flint, to_flint
+from .arrays import Array, Matrix, blocks, dense, from_flint, is_rational, product, rounding, to_flint
+from .tolerances import EPSILON
 
 _THREADED_WORK = 1e10  # below this many operations a step, waking BLAS threads costs more than they save
 _thread_limit = threading.RLock()
@@ -59,7 +60,44 @@ class Cholesky:
         return x
 
 
-def with_ones(X: Array) -> Array:
+def solve_semidefinite(G: Array, rhs: Array, noise: Array, sizes: Array | None = None) -> tuple[Array, bool]:
+    """An x with Gx = rhs, and False. If there is none, a ray x with Gx = 0 and rhs·x > 0, and True.
+
+    In floats, `rhs` is uncertain by `noise`, and `sizes` is the scale of the rounding in G's diagonal.
+    """
+    if is_rational(G):
+        return _solve_exactly(G, rhs)
+    cholesky = Cholesky.of(G, sizes)
+    if cholesky.rank < len(G):
+        basis, rest = np.split(cholesky.order, [cholesky.rank])
+        square, below = np.split(cholesky.lower, [cholesky.rank])
+        combinations = solve_triangular(square, below.T, transposed=True)
+        gain = rhs[rest] - rhs[basis] @ combinations
+        doubt = noise + rounding(len(G)) * abs(rhs).max()
+        gain[abs(gain) <= doubt[rest] + doubt[basis] @ abs(combinations)] = 0
+        if gain.any():
+            ray = np.empty_like(rhs)
+            ray[basis], ray[rest] = -combinations @ gain, gain
+            return ray, True
+    return cholesky.solve(rhs), False
+
+
+def _solve_exactly(G: Array, rhs: Array) -> tuple[Array, bool]:
+    reduced, pivots = row_reduce(np.column_stack([G, rhs]))
+    x = 0 * rhs
+    if len(G) not in pivots:
+        x[pivots] = reduced[:, -1]
+        return x, False
+    # Column j of the reduced matrix writes unknown j in terms of the pivot unknowns.
+    pivots, combinations = pivots[:-1], reduced[:-1, :-1]
+    gain = rhs - product(combinations.T, rhs[pivots])
+    j = abs(gain).argmax()
+    x[j] += 1 if gain[j] > 0 else -1
+    x[pivots] = -x[j] * combinations[:, j]
+    return x, True
+
+
+def with_ones(X: Matrix) -> Matrix:
     """X with a last column of ones, for the intercept."""
     if sparse.issparse(X):
         return sparse.csr_array(sparse.hstack([X, np.ones((X.shape[0], 1))]))
@@ -68,12 +106,14 @@ def with_ones(X: Array) -> Array:
     return extended
 
 
-def weighted_gram(A: Array, weights: Array) -> Array:
+def weighted_gram(A: Matrix, weights: Array) -> Array:
     """Aᵀ diag(weights) A for weights ≥ 0, without a whole copy of A."""
-    if sparse.issparse(A):
+    if not isinstance(A, np.ndarray):
         return dense(A.T @ A.multiply(weights[:, None]).tocsr())
     roots = np.sqrt(weights)[:, None]
-    return sum((scaled := A[block] * roots[block]).T @ scaled for block in blocks(len(A), min(A.shape[1], 128)))
+    return reduce(
+        np.add, ((part := A[block] * roots[block]).T @ part for block in blocks(len(A), min(A.shape[1], 128)))
+    )
 
 
 def accurate_product(A: Array, x: Array) -> Array:

@@ -33,6 +33,10 @@ def printable(value: Number) -> Number:
     return value
 
 
+def distance(a: Number, b: Number) -> Number:
+    return a - b if a >= b else b - a
+
+
 def to_fraction(value: Any) -> Fraction:
     """Read text, an integer, a Decimal or a Fraction as written, and a float as its shortest decimal."""
     if isinstance(value, Fraction):

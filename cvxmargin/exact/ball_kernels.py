@@ -1,30 +1,30 @@
-"""An SVM's kernel matrix in ball arithmetic, on the samples of positive weight."""
+"""An SVM's kernel matrix in ball arithmetic, with one row for each unknown of its BoxQP."""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from flint import arb
-from scipy import linalg, sparse
+from scipy import linalg
 
-from ..base.arrays import EPSILON, Array, blocks
+from ..base.arrays import Array, Matrix, blocks
+from ..base.tolerances import EPSILON
 from ..kernels import RBF, Polynomial, Precomputed
-from ..models.svm import SVMProblem
+from ..models.space import KernelSpace, Space
 from .balls import ENTRY_COST, MATRIX_COST, Rows, Work, as_written, matrix_product, points
 
 
 class BallKernel:
     """Blocks of K, its products with multipliers, and how far it is from semidefinite."""
 
-    def __init__(self, problem: SVMProblem, support_size: int, work: Work) -> None:
-        self.kernel, self.work = problem.kernel, work
-        self.may_be_indefinite = self.kernel is not None and problem.space.may_be_indefinite
-        counted = np.flatnonzero(problem.counted)
-        X = problem.arguments["X"][counted]
+    def __init__(self, space: Space, written: Matrix, rows: Array, support_size: int, work: Work) -> None:
+        self.kernel, self.work = space.kernel if isinstance(space, KernelSpace) else None, work
+        self.may_be_indefinite = isinstance(space, KernelSpace) and space.may_be_indefinite
+        X = written[rows]
         if isinstance(self.kernel, Precomputed):
-            self.features: Any = counted
+            self.features: Array = rows
         else:
-            self.features = np.unique(X.indices) if sparse.issparse(X) else np.arange(X.shape[1])
+            self.features = np.arange(X.shape[1]) if isinstance(X, np.ndarray) else np.unique(X.indices)
         X = X[:, self.features]
         self.m, self.d = X.shape
         self.everything = np.arange(self.m)

@@ -7,6 +7,7 @@ import numpy as np
 from flint import arb, ctx
 
 from ..base.arrays import Array
+from ..base.errors import InputError
 from ..kkt import SoftmaxSolution
 from ..models.softmax import SoftmaxProblem
 from ..solvers.newton import Position, steps
@@ -18,6 +19,10 @@ _ROUNDS = 10  # each Newton step gains at least a digit
 def estimates(solution: SoftmaxSolution, work: Work) -> Iterator[tuple[Any, Any]]:
     """Balls around a value below the optimum and one above it: from the solution, and then from better points."""
     problem, (m, K) = solution.problem, solution.lam.shape
+    if problem.infinite_C:
+        raise InputError(
+            "bounds cannot be proved for softmax with no penalty, whose dual needs Xᵀλ = 0 exactly; use a finite C"
+        )
     entries = problem.X.size
     work.begin((entries + 2 * m * K + solution.W.size) * ENTRY_COST + 2 * entries * K, "the losses")
     X, written = Rows(problem.arguments["X"], work), problem.arguments

@@ -1,65 +1,57 @@
-"""Active-set steps on the SVM dual in high precision, for when the digits of a float are not enough.
+"""Active-set steps on a `BoxQP` of balls, for when the digits of a float are not enough.
 
 This only proposes a point. Nothing here is part of a proof, so it works on midpoints.
 """
-
-from typing import Any
 
 import numpy as np
 from flint import arb, arb_mat
 
 from ..base.arrays import Array
+from ..base.tolerances import GOOD_GAP
+from ..models.boxqp import BoxQP
 from .ball_kernels import BallKernel
 from .balls import MATRIX_COST, matrix_product, midpoints
 
-_RESIDUAL = 2e-13  # margins this close to their targets leave a relative gap of a few times as much
 _STEPS = 500
 
 
-def polish(
-    kernel: BallKernel, y: Array, lam: Array, b: Any, scores: Array, caps: Array | None, ridge: Array, intercept: bool
-) -> tuple[Array, Any]:
-    """A better (λ, b) than the given one, whose `scores` are Σⱼ λⱼyⱼKᵢⱼ."""
-    lam = midpoints(lam)
-    caps = np.full(len(y), arb.pos_inf()) if caps is None else midpoints(caps)
-    free = np.flatnonzero((lam > 0) & (lam < caps)).tolist()
+def polish(kernel: BallKernel, qp: BoxQP, alpha: Array, offsets: Array, scores: Array) -> tuple[Array, Array]:
+    """A better α and offsets than these. `alpha` is feasible, and `scores` are Σₖ αₖKⱼₖ."""
+    alpha, low, high, offsets = midpoints(alpha), midpoints(qp.low), midpoints(qp.high), offsets.copy()
+    free = np.flatnonzero((low < alpha) & (alpha < high)).tolist()
+    settled = GOOD_GAP * float(abs(scores - scores[0]).max().min(arb(1)) + (qp.target != 0).any())
     # Dependent samples make the system singular. This much on its diagonal sends the step to a bound instead.
-    damping = _RESIDUAL / 2 / max(lam.max(), arb(np.finfo(float).tiny))
+    damping = settled / 2 / max(abs(alpha).max(), arb(np.finfo(float).tiny))
     columns: dict[int, Array] = {}
     products = 0.0
     for step in range(_STEPS):
         new = np.array([i for i in free if i not in columns], dtype=int)
-        products += kernel.cost(len(y), len(new)) + len(y) * (len(free) + 8) + len(free) ** 3 * MATRIX_COST / 2
+        products += kernel.cost(len(alpha), len(new)) + len(alpha) * (len(free) + 8) + len(free) ** 3 * MATRIX_COST / 2
         kernel.work.begin(products, f"refining {len(free):,} free multipliers (step {step + 1})")
         if new.size:
             columns.update(zip(new.tolist(), kernel.block(kernel.everything, new).T, strict=True))
-        if free:
-            K = np.column_stack([columns[i] for i in free])
-            slope = (y - scores - ridge * lam * y)[free]
-            change, b = _newton(K[free] + np.diag(ridge[free] + damping), slope, lam @ y if intercept else None)
-            change = change * y[free]
-            ends = np.where(change < 0, arb(0), caps[free])
-            room = ends - lam[free]
+        if free and (face := qp.face(np.array(free))).size:
+            K, slope = np.column_stack([columns[i] for i in free]), (qp.target - scores - qp.ridge * alpha)[free]
+            curvature = face.reduce(face.reduce(K[free] + np.diag(qp.ridge[free] + damping)).T)
+            solved = arb_mat(curvature.tolist()).solve(
+                arb_mat(face.reduce(slope)[:, None].tolist()), algorithm="approx"
+            )
+            change = midpoints(face.expand(np.array(solved.entries(), dtype=object)))
+            ends = np.where(change < 0, low[free], high[free])
+            room = ends - alpha[free]
             limits = [((room[n] / change[n]).mid(), n) for n in np.flatnonzero(abs(change) > abs(room))]
             length, blocker = min(limits, default=(1, None))
-            lam[free] = midpoints(lam[free] + change * length)
-            scores = scores + matrix_product(K, (change * length * y[free])[:, None])[:, 0]
+            alpha[free] = midpoints(alpha[free] + change * length)
+            scores = scores + matrix_product(K, (change * length)[:, None])[:, 0]
             if blocker is not None:
-                lam[free.pop(blocker)] = ends[blocker]
+                alpha[free.pop(blocker)] = ends[blocker]
                 continue
-        pull = (1 - y * (scores + b) - ridge * lam).astype(float)
-        violation = np.where(pull > 0, pull * (lam < caps), -pull * (lam > 0))
-        if not violation[worst := int(violation.argmax())] > _RESIDUAL:
+        kinks = midpoints(qp.target - scores - qp.ridge * alpha)
+        if qp.equalities:
+            offsets[qp.group[free]] = kinks[free]
+        pull = (kinks - offsets[qp.group] if qp.equalities else kinks).astype(float)
+        violation = np.where(pull > 0, pull * (alpha < high), -pull * (alpha > low))
+        if not violation[worst := int(violation.argmax())] > settled:
             break
         free += [worst] * (worst not in free)
-    return lam, b
-
-
-def _newton(curvature: Array, slope: Array, imbalance: Any) -> tuple[Array, Any]:
-    """The change in the free αᵢ that levels the dual's slope and, with an intercept, makes Σ αᵢ zero; and b."""
-    n = len(slope)
-    if imbalance is not None:
-        curvature = np.block([[curvature, np.ones((n, 1), object)], [np.ones(n, object), 0]])
-        slope = np.append(slope, -imbalance)
-    solved = arb_mat(curvature.tolist()).solve(arb_mat(slope[:, None].tolist()), algorithm="approx").entries()
-    return midpoints(np.array(solved[:n], dtype=object)), arb(0) if imbalance is None else solved[n].mid()
+    return alpha, offsets

@@ -1,40 +1,59 @@
 """The front door: propose a point, check it, and recover the solution."""
 
-from typing import Any, overload
+import warnings
+from typing import TYPE_CHECKING, Any, overload
 
 from ..base.errors import InputError
 from ..base.numbers import quoted
 from ..kkt import SoftmaxSolution, SVMSolution
-from ..kkt.decide import as_point, require_problem
-from ..kkt.points import SoftmaxPoint, SVMPoint
+from ..kkt.decide import as_point
+from ..kkt.families import family_of
+from ..kkt.points import Point, SoftmaxPoint, SVMPoint
+from ..kkt.solution import Solution
+from ..models.problem import Problem
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
-from ..program.model import is_cvxpy
+from ..program.model import Model, is_cvxpy
 from ..solvers.routes import raw_point, solve_by
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from ..kkt.general.solution import ProgramSolution
 
 
 @overload
 def solve(problem: SVMProblem, method: str = "auto", exact: bool = False) -> SVMSolution: ...
 @overload
 def solve(problem: SoftmaxProblem, method: str = "auto", exact: bool = False) -> SoftmaxSolution: ...
-def solve(problem: Any, method: str = "auto", exact: bool = False) -> SVMSolution | SoftmaxSolution:
+@overload
+def solve(problem: Problem, method: str = "auto", exact: bool = False) -> Solution: ...
+@overload
+def solve(problem: "cp.Problem | Model", method: str = "auto", exact: bool = False) -> "ProgramSolution": ...
+def solve(problem: Any, method: str = "auto", exact: bool = False) -> "Solution | ProgramSolution":
     """Solve a problem. The answer is returned only after its KKT conditions have been checked.
 
     Parameters
     ----------
-    problem : SVMProblem or SoftmaxProblem
+    problem : SVMProblem or another built-in problem, or any convex cvxpy.Problem
     method : {"auto", "primal", "dual", "fast"}
         "primal" and "dual" go through the cvxpy models. "auto" uses those up to 200 samples and the
         fast route beyond, and tries the other route if a check fails.
     exact : bool
         Solve in fractions, with a gap of exactly zero. `method` then only suggests where to start.
 
+    Returns
+    -------
+    solution
+        Its `method` names the route: "primal", "dual", "fast" or "exact". Refinement only polishes a model's answer.
+        If that answer was not near the optimum, `method` is "replaced". `solver_gap` says how near it was.
+
     Raises
     ------
     InfeasibleError, NoMinimizerError
         If the problem has no solution. The error carries the evidence.
     SolverError
-        If no point passes the check.
+        If no point passes the check, or rounding is too large for floats to decide.
 
     Examples
     --------
@@ -47,7 +66,7 @@ def solve(problem: Any, method: str = "auto", exact: bool = False) -> SVMSolutio
     """
     if is_cvxpy(problem):
         return _solve_cvxpy(problem, method, exact)
-    require_problem(problem)
+    family_of(problem)
     if method not in ("auto", "primal", "dual", "fast"):
         raise InputError(f'method is {quoted(method)}; choose "auto", "primal", "dual" or "fast"')
     if exact:
@@ -61,12 +80,14 @@ def solve(problem: Any, method: str = "auto", exact: bool = False) -> SVMSolutio
 def solve_primal(problem: SVMProblem, solver: str | None = None, refine: bool = True) -> SVMPoint: ...
 @overload
 def solve_primal(problem: SoftmaxProblem, solver: str | None = None, refine: bool = True) -> SoftmaxPoint: ...
-def solve_primal(problem: Any, solver: str | None = None, refine: bool = True) -> SVMPoint | SoftmaxPoint:
+@overload
+def solve_primal(problem: Problem, solver: str | None = None, refine: bool = True) -> Point: ...
+def solve_primal(problem: Problem, solver: str | None = None, refine: bool = True) -> Point:
     """Solve ``problem.primal()`` with cvxpy, and give λ, μ and ξ at full length and in input order.
 
     Parameters
     ----------
-    problem : SVMProblem or SoftmaxProblem
+    problem : SVMProblem, or another built-in problem
     solver : str, optional
         Any installed cvxpy solver. The default is Clarabel.
     refine : bool
@@ -85,7 +106,9 @@ def solve_primal(problem: Any, solver: str | None = None, refine: bool = True) -
 def solve_dual(problem: SVMProblem, solver: str | None = None, refine: bool = True) -> SVMPoint: ...
 @overload
 def solve_dual(problem: SoftmaxProblem, solver: str | None = None, refine: bool = True) -> SoftmaxPoint: ...
-def solve_dual(problem: Any, solver: str | None = None, refine: bool = True) -> SVMPoint | SoftmaxPoint:
+@overload
+def solve_dual(problem: Problem, solver: str | None = None, refine: bool = True) -> Point: ...
+def solve_dual(problem: Problem, solver: str | None = None, refine: bool = True) -> Point:
     """Solve ``problem.dual()`` with cvxpy. The parameters and the result are those of `solve_primal`.
 
     Examples
@@ -97,7 +120,7 @@ def solve_dual(problem: Any, solver: str | None = None, refine: bool = True) -> 
     return _point(problem, "dual", solver, refine)
 
 
-def _solve_cvxpy(problem: Any, method: str, exact: bool) -> Any:
+def _solve_cvxpy(problem: Any, method: str, exact: bool) -> "ProgramSolution":
     if method != "auto":
         raise InputError(f"method is {quoted(method)}, but a cvxpy model has one route; leave method out")
     if exact:
@@ -109,7 +132,11 @@ def _solve_cvxpy(problem: Any, method: str, exact: bool) -> Any:
     return solve_program(problem)
 
 
-def _point(problem: Any, form: str, solver: str | None, refine: bool) -> Any:
-    require_problem(problem)
-    problem = problem.in_floats
-    return as_point(problem, solve_by(problem, form, solver)) if refine else raw_point(problem, form, solver)
+def _point(problem: Problem, form: str, solver: str | None, refine: bool) -> Point:
+    family_of(problem)
+    if not refine:
+        return raw_point(problem.in_floats, form, solver)
+    solution = solve_by(problem.in_floats, form, solver)
+    if solution.method != form:  # a point has no `method` in which to say so
+        warnings.warn(f"{solution.credit()} Pass refine=False to see that model's own answer.", stacklevel=3)
+    return as_point(problem, solution)

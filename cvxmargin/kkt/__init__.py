@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from .decide import check, recover
 from .report import Condition, Report
-from .solution import SoftmaxSolution, SVMSolution
+from .softmax import SoftmaxSolution
+from .svm import SVMSolution
 
 __all__ = ["Condition", "Report", "SVMSolution", "SoftmaxSolution", "check", "check_cvxpy", "recover"]
 

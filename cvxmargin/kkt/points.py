@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, ReadOnlyArrays, dense, frozen, is_rational
+from ..base.arrays import Array, Matrix, ReadOnlyArrays, dense, frozen, is_rational
 from ..base.display import Block, Displayed, Table
 from ..base.errors import InputError
 from ..base.inputs import as_array, floats, read_written
-from ..base.numbers import Number, show_vector
+from ..base.numbers import show_vector
 
 
-class _Point(Displayed, ReadOnlyArrays):
-    _written: bool  # whether the numbers were given as text, Decimals or Fractions, with no float among them
+class Point(Displayed, ReadOnlyArrays):
+    is_written: bool  # whether the numbers were given as text, Decimals or Fractions, with no float among them
 
     def __post_init__(self) -> None:
         given = {name: dense(value) for name, value in self._given().items()}
@@ -27,13 +27,13 @@ class _Point(Displayed, ReadOnlyArrays):
             # NaN is let through, to fail the check like any other wrong number.
             numbers = array if written else floats(array).astype(float)
             object.__setattr__(self, name, frozen(numbers) if numbers.ndim else frozen(numbers[None]).item())
-        object.__setattr__(self, "_written", written)
+        object.__setattr__(self, "is_written", written)
 
     def _given(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
         return {name: value for name, value in values.items() if value is not None}
 
-    def shaped(self, X: Array, **shapes: tuple[int, ...]) -> list[Any]:
+    def shaped(self, X: Matrix, **shapes: tuple[int, ...]) -> list[Any]:
         """The named values in these shapes, and in the same kind of number as X. Missing ones are None."""
         values = []
         for name, shape in shapes.items():
@@ -56,7 +56,7 @@ def _has_floats(value: Any, array: Array) -> bool:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SVMPoint(_Point):
+class SVMPoint(Point):
     """A claimed answer to an SVM problem.
 
     What is given is checked as given. What is missing gets the value most favourable to the claim.
@@ -76,15 +76,15 @@ class SVMPoint(_Point):
     b    (-1)
     """
 
-    lam: Array
-    mu: Array = None
-    xi: Array = None
-    w: Array = None
-    b: Number = None
+    lam: Any
+    mu: Any = None
+    xi: Any = None
+    w: Any = None
+    b: Any = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SoftmaxPoint(_Point):
+class SoftmaxPoint(Point):
     """A claimed answer to a softmax problem. Give `lam`, or `probabilities`, or `W` and `b`, or more.
 
     Parameters
@@ -105,9 +105,9 @@ class SoftmaxPoint(_Point):
     True
     """
 
-    lam: Array = None
-    mu: Array = None
-    xi: Array = None
-    probabilities: Array = None
-    W: Array = None
-    b: Array = None
+    lam: Any = None
+    mu: Any = None
+    xi: Any = None
+    probabilities: Any = None
+    W: Any = None
+    b: Any = None

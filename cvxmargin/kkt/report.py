@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..base.display import Block, Displayed, Formula, Table
-from ..base.numbers import Number, printable, show
+from ..base.numbers import Number, distance, printable, show
 from ..base.tolerances import COARSE_GAP
 
 _SHOWN_SAMPLES = 60
@@ -80,8 +80,8 @@ class Samples(Displayed, Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    def _table(self, rows: Any) -> Table:
-        letters = {"lam": "λ", "mu": "μ", "xi": "ξ"}
+    def table(self, rows: Any) -> Table:
+        letters = {"lam": "λ", "mu": "μ", "xi": "ξ", "lam*": "λ*", "xi*": "ξ*"}
         header = ["sample" if self._lines is None else "line", *(letters.get(name, name) for name in self)]
         cells = [
             [
@@ -94,7 +94,7 @@ class Samples(Displayed, Mapping[str, np.ndarray]):
 
     def display(self) -> Iterator[Block]:
         count = len(next(iter(self.values())))
-        yield self._table(range(min(count, _SHOWN_SAMPLES)))
+        yield self.table(range(min(count, _SHOWN_SAMPLES)))
         if count > _SHOWN_SAMPLES:
             yield f"… and {count - _SHOWN_SAMPLES:,} more. Read a whole column by its name: {', '.join(self)}."
 
@@ -109,20 +109,23 @@ class Report(Displayed):
     primal, dual : float or Fraction or None
         The primal objective at (w, b), and the dual objective at a feasible λ.
     gap : float or Fraction or None
-        (primal − dual) / primal.
+        The relative gap: primal − dual, plus what rounding can have done to them, as a share of the objective.
     samples : mapping or None
         Columns with one entry a sample. It prints as a table.
     exact : bool
         Whether the check ran in rational arithmetic, with no tolerance.
+    rounding : float
+        The part of `gap` that is an estimate of rounding error.
     """
 
     conditions: tuple[Condition, ...]
-    primal: Number = None
-    dual: Number = None
-    gap: Number = None
+    primal: Number | None = None
+    dual: Number | None = None
+    gap: Number | None = None
     samples: Samples | None = None
     exact: bool = False
-    _unseen: float = 0  # the share of the objective that rounding moves in primal and dual alike
+    rounding: float = 0
+    undecided: bool = False  # no condition fails, but the gap is too wide for that to mean anything
 
     @property
     def failed(self) -> list[str]:
@@ -131,8 +134,8 @@ class Report(Displayed):
 
     @property
     def ok(self) -> bool:
-        """Whether every condition holds."""
-        return not self.failed
+        """Whether every condition holds, in an arithmetic that is accurate enough to tell."""
+        return not self.failed and not self.undecided
 
     def __bool__(self) -> bool:
         return self.ok
@@ -141,10 +144,10 @@ class Report(Displayed):
         if self.ok:
             how = "exactly, which proves optimality" if self.exact else "within tolerance, in floating point"
             coarse = self.gap is not None and self.gap > COARSE_GAP
-            caveat = f" The gap is {show(self.gap, 2)}, so the objective is good to that share only." if coarse else ""
-            if self._unseen > max(COARSE_GAP, self.gap or 0):
-                caveat = f" Rounding in the kernel's values can move the objective by {self._unseen:.0e} of itself."
+            caveat = f" Rounding leaves the objective good to {self.gap:.2g} of itself only." if coarse else ""
             return f"Verified: all {len(self.conditions)} conditions hold {how}.{caveat}"
+        if not self.failed:
+            return f"Undecided: rounding can move the objective by {self.gap:.2g} of itself."
         failures = [f"{c.name} ({c.where})" if c.where else c.name for c in self.conditions if not c.holds]
         return f"Not optimal: {', '.join(failures)} {'fails' if len(failures) == 1 else 'fail'}."
 
@@ -156,12 +159,15 @@ class Report(Displayed):
                 for c in self.conditions
             ],
         )
-        values = [("primal", self.primal, 12), ("dual", self.dual, 12), ("gap", self.gap, 2)]
+        values = [("primal", self.primal, 12), ("dual", self.dual, 12), ("relative gap", self.gap, 2)]
         if known := [f"{name} {show(value, digits)}" for name, value, digits in values if value is not None]:
             yield Table([], [known])
         yield self.verdict()
 
 
 def relative_gap(primal: Number, dual: Number) -> Number:
-    """(P − D)/P. Only rounding can put D above P, and that error counts as gap too."""
-    return printable(abs(primal - dual) / primal) if 0 < primal < np.inf else 0.0 if primal == dual else np.inf
+    """(P − D)/P, or over −D when the optimum is negative. Only rounding can put D above P, and that counts too."""
+    size = primal if primal > 0 else -dual
+    return (
+        printable(distance(primal, dual) / size) if 0 < size < np.inf else 0 * primal if primal == dual == 0 else np.inf
+    )

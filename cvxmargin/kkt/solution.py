@@ -5,158 +5,206 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Context
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..base.arrays import Array, ReadOnlyArrays, blocks, frozen, printables, product
+from ..base import limits
+from ..base.arrays import Array, Matrix, ReadOnlyArrays, frozen, is_rational, printables, product
 from ..base.display import Block, Displayed, Table
 from ..base.inputs import floats
-from ..base.logits import log_probabilities
 from ..base.numbers import Number, show, show_vector
-from ..models.softmax import SoftmaxProblem
-from ..models.svm import SVMProblem
+from ..models.margin import MarginProblem
+from ..models.problem import Classification, Problem
 from .report import Report
-from .uniqueness import lam_is_unique
+from .uniqueness import is_unique
 
-_SHOWN_ROWS = 8  # keeps a printed solution on one screen
+# The parts of an answer in a solution file, with their shapes. A part that this problem lacks has None.
+Shapes: TypeAlias = dict[str, tuple[int, ...] | None]
+
+SHOWN_ROWS = 8  # keeps a printed solution on one screen
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class SVMSolution(Displayed, ReadOnlyArrays):
-    """An optimal SVM, with the report that shows it. In exact mode every number is a Fraction.
+def clipped(values: Array) -> Array:
+    """A read-only copy in which what rounding left below 0 is 0."""
+    return frozen(values if is_rational(values) else np.maximum(values, 0) + 0.0)
 
-    Attributes
-    ----------
-    problem : SVMProblem
-    w : ndarray or None
-        None with a kernel.
-    b : float
-        The midpoint of `b_interval`.
-    b_interval : tuple
-        The least and the greatest optimal b. They differ only when no support vector is free.
-    lam, mu, xi : ndarray
-        In input order. `mu` is None for a hard margin.
-    objective : float
-    report : kkt.Report
-    method : str
-        Where the point came from: "primal", "dual", "fast", "exact" or "given".
-    """
 
-    problem: SVMProblem
-    w: Array
-    b: Number
-    b_interval: tuple[Number, Number]
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Solution(Displayed, ReadOnlyArrays):
+    """What the solution of every built-in problem has."""
+
+    problem: Problem
     lam: Array
-    mu: Array
+    mu: Array | None
     xi: Array
     objective: Number
     report: Report
-    method: str
-    _squared_norm: Number
+    offset_noise: float  # how far another machine's rounding can move b
+    objective_noise: float
+    method: str = "given"
+    solver_gap: float | None = None
+
+    def decide(self, X: Matrix) -> Array:
+        """`decision_function` on rows that are in the problem's own coordinates. Float rows give floats."""
+        raise NotImplementedError
+
+    def predicted(self, scores: Array) -> Array:
+        """The prediction that goes with each row's scores."""
+        raise NotImplementedError
+
+    def summary(self) -> dict[str, Any]:
+        """The recovered answer, by name."""
+        raise NotImplementedError
+
+    def answer_blocks(self) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> Array:
+        """f(x) for each row of X, or the logits for a problem with one score for each class."""
+        return printables(self.decide(self.problem.read_new_samples(X)))
+
+    def predict(self, X: Any) -> Array:
+        """The label, or the value, predicted for each row of X."""
+        return self.predicted(self.decision_function(X))
+
+    def credit(self) -> str:
+        """How much of this answer is a cvxpy model's own."""
+        if self.method != "replaced":
+            return (
+                f"Before refinement, the {self.method} model's own answer had a relative gap of {self.solver_gap:.2g}."
+            )
+        known = self.solver_gap is not None and self.solver_gap < math.inf
+        given = f"missed the optimum by {self.solver_gap:.2g} of its value" if known else "gave no usable answer"
+        return f"The cvxpy model {given}, so this answer comes from the package's own solver and not from that model."
+
+    def display(self) -> Iterator[Block]:
+        yield self.problem.describe()
+        yield from self.report.display()
+        if self.method == "replaced" or self.solver_gap is not None:
+            yield self.credit()
+        yield from self.answer_blocks()
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MarginSolution(Solution):
+    """What the solutions of the SVM families share."""
+
+    problem: MarginProblem
+    b: Number
+    b_interval: tuple[Number, Number]
+    weights: Array  # w, in the form that the space of the problem's BoxQP keeps it
+    squared_norm: Number
+    is_trivial: bool  # whether the optimum is 0, as far as the arithmetic can tell
+    tight: Array  # which margin constraints hold with equality and no slack
+
+    @property
+    def w(self) -> Array | None:
+        return self.weights if self.problem.kernel is None else None
+
+    @cached_property
+    def alpha(self) -> Array:
+        """The unknowns of the problem's BoxQP."""
+        return frozen((self.lam * self.problem.signs).ravel())
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """Each sample's coefficient in w = Σ coefficientᵢ φ(xᵢ)."""
+        return frozen(self.problem.qp.on_samples(self.alpha))
+
+    @cached_property
+    def free(self) -> Array:
+        """Which samples have a λᵢ strictly between its bounds."""
+        return frozen(self.problem.qp.on_samples(1 * self.problem.qp.interior(self.alpha)) > 0)
+
+    @property
+    def level(self) -> Number:
+        """The margins, or the edges of the tube, lie where f is this far from its middle."""
+        return 1
 
     @cached_property
     def support(self) -> Array:
         """The indices of the samples with λᵢ > 0."""
-        return frozen(np.flatnonzero(self.lam > 0))
-
-    @property
-    def margin_width(self) -> float:
-        """2/‖w‖, the distance between the two margins. It is a float in exact mode too, being a square root."""
-        numerator, denominator = self._squared_norm.as_integer_ratio()  # ‖w‖² can be past the range of floats
-        return 2 * float(Context().sqrt(Context().divide(denominator, numerator))) if numerator > 0 else math.inf
+        return frozen(np.flatnonzero(self.problem.qp.on_samples(self.lam.ravel())))
 
     @cached_property
     def lam_is_unique(self) -> bool:
         """Whether no other λ is optimal. It is computed on first use."""
+        return is_unique(self.problem.qp, self.alpha, self.tight)
+
+    @property
+    def _squared_norm(self) -> Number:
+        return self.squared_norm
+
+    def over_norm(self, length: Number) -> float:
+        """length/‖w‖, which is found even when ‖w‖² is past the range of floats."""
+        numerator, denominator = self.squared_norm.as_integer_ratio()
+        return (
+            float(length) * float(Context().sqrt(Context().divide(denominator, numerator)))
+            if numerator > 0
+            else math.inf
+        )
+
+    def decide(self, X: Matrix) -> Array:
+        if is_rational(X) or not self.problem.is_exact:
+            return self.problem.qp.space.evaluate(X, self.weights) + self.b
+        return self.problem.in_floats.space.evaluate(X, floats(self.weights)) + float(self.b)
+
+    def offsets(self) -> dict[str, str]:
+        """The names of the recovered numbers that have an interval, with their symbols."""
+        return {"b": "b*"}
+
+    def summary(self) -> dict[str, Any]:
+        names = (name + suffix for name in self.offsets() for suffix in ("", "_interval"))
+        return {name: getattr(self, name) for name in ("w", *names, "support")}
+
+    def facts(self) -> list[list[Any]]:
+        """The recovered numbers besides w*, as rows of a name and a value."""
+        rows: list[list[Any]] = []
+        for name, symbol in self.offsets().items():
+            low, high = getattr(self, f"{name}_interval")
+            where = "the midpoint" if high - low < math.inf else "an end"
+            interval = f", {where} of the optimal interval [{show(low)}, {show(high)}]" * bool(low != high)
+            rows.append([symbol, show(getattr(self, name)) + interval])
+        rows += [[name.replace("_", " "), value] for name, value in self.summary().items() if name == "margin_width"]
+        count, free = len(self.support), self.free.sum()
+        kinds = f": {free:,} free, {count - free:,} at λᵢ = Cᵢ" * self.problem.boxed
+        return [*rows, ["support vectors", f"{count:,} of {len(self.lam):,}{kinds}"]]
+
+    def answer_blocks(self) -> Iterator[Block]:
+        support, free = self.support, self.free[self.support]
+        yield Table([], ([] if self.w is None else [["w*", show_vector(self.w, 2 * SHOWN_ROWS)]]) + self.facts())
+        if self.is_trivial:
+            yield "The optimum is trivial: the objective is 0 and w* = 0, so f is the same everywhere."
+        if self.tight.sum() <= limits.LEAST_NORM_SAMPLES and not self.lam_is_unique:
+            yield "λ is not unique: other multipliers give the same w*, perhaps with other support vectors."
         assert self.report.samples is not None
-        return lam_is_unique(self.problem, self.lam, self.report.samples["position"] == "on the margin")
-
-    def decision_function(self, X: Any) -> Array:
-        """f(x) = w·x + b for each row of X, or Σ λᵢyᵢk(xᵢ, x) + b with a kernel."""
-        return printables(self.decide(self.problem.read_new_samples(X)))
-
-    def predict(self, X: Any) -> Array:
-        """The label of each row of X: the last class where f(x) > 0, and the first elsewhere."""
-        return self.problem.classes[(self.decision_function(X) > 0).astype(int)]
-
-    def decide(self, X: Array) -> Array:
-        """f on rows that are in the problem's own coordinates. Float rows give floats, even in exact mode."""
-        exact = X.dtype == object
-        problem, number = (self.problem, np.asarray) if exact else (self.problem.in_floats, floats)
-        b = self.b if exact else float(self.b)
-        if self.w is not None:
-            return product(X, number(self.w)) + b
-        alpha = number((self.lam * problem.y)[self.support])
-        parts = (problem.space.against(X[block], self.support) for block in blocks(X.shape[0], len(alpha)))
-        return np.concatenate([product(part, alpha) for part in parts]) + b
-
-    def display(self) -> Iterator[Block]:
-        yield self.problem.describe()
-        yield from self.report.display()
-        low, high = self.b_interval
-        interval = f", the midpoint of the optimal interval [{show(low)}, {show(high)}]" * bool(low != high)
-        bounded = int((self.lam[self.support] == self.problem.caps[self.support]).sum())
-        kinds = f": {len(self.support) - bounded:,} free, {bounded:,} at λᵢ = Cᵢ" * self.problem.boxed
-        rows: list[list[Any]] = [] if self.w is None else [["w*", show_vector(self.w, 2 * _SHOWN_ROWS)]]
-        rows += [["b*", show(self.b) + interval], ["margin width", self.margin_width]]
-        yield Table([], [*rows, ["support vectors", f"{len(self.support):,} of {len(self.lam):,}{kinds}"]])
-        assert self.report.samples is not None
-        free_first = self.support[np.argsort((self.lam == self.problem.caps)[self.support], kind="stable")]
-        yield self.report.samples._table(np.sort(free_first[:_SHOWN_ROWS]))
-        if len(free_first) > _SHOWN_ROWS:
-            yield f"… and {len(free_first) - _SHOWN_ROWS:,} more support vectors."
+        if len(support):
+            yield self.report.samples.table(np.sort(support[np.argsort(~free, kind="stable")][:SHOWN_ROWS]))
+        if len(support) > SHOWN_ROWS:
+            yield f"… and {len(support) - SHOWN_ROWS:,} more support vectors."
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class SoftmaxSolution(Displayed, ReadOnlyArrays):
-    """An optimal softmax regression, with the report that shows it.
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class ScoresSolution(Solution):
+    """A solution with one score Wᵀx + b for each class, which predicts the class with the highest."""
 
-    Attributes
-    ----------
-    problem : SoftmaxProblem
-    W : ndarray, shape (d, K)
-    b : ndarray, shape (K,)
-        It sums to zero, as each row of W does.
-    lam, probabilities : ndarray, shape (m, K)
-    mu, xi : ndarray, shape (m,)
-    objective : float
-    report : kkt.Report
-    method : str
-        Where the point came from: "primal", "dual", "fast" or "given".
-    """
-
-    problem: SoftmaxProblem
+    problem: Classification
     W: Array
     b: Array
-    lam: Array
-    mu: Array
-    xi: Array
-    probabilities: Array
-    objective: float
-    report: Report
-    method: str
 
-    def decision_function(self, X: Any) -> Array:
-        """The logits Wᵀx + b for each row of X."""
-        return self.decide(self.problem.read_new_samples(X))
+    def decide(self, X: Matrix) -> Array:
+        return product(X, self.W) + self.b if is_rational(X) else X @ floats(self.W) + floats(self.b)
 
-    def predict_proba(self, X: Any) -> Array:
-        """softmax(Wᵀx + b) for each row of X, with one column for each of ``problem.classes``."""
-        return np.exp(log_probabilities(self.decision_function(X)))
+    def predicted(self, scores: Array) -> Array:
+        return self.problem.classes[scores.argmax(axis=1)]
 
-    def predict(self, X: Any) -> Array:
-        """The likeliest label of each row of X."""
-        return self.problem.classes[self.decision_function(X).argmax(axis=1)]
+    def summary(self) -> dict[str, Any]:
+        return {"W": self.W, "b": self.b}
 
-    def decide(self, X: Array) -> Array:
-        return X @ self.W + self.b
-
-    def display(self) -> Iterator[Block]:
-        yield self.problem.describe()
-        yield from self.report.display()
-        (d, K), shown = self.W.shape, slice(_SHOWN_ROWS - 1)
-        rows = [[f"W* {self.problem.source.feature(j)}", *self.W[j, shown]] for j in range(min(d, 2 * _SHOWN_ROWS))]
+    def answer_blocks(self) -> Iterator[Block]:
+        (d, K), shown = self.W.shape, slice(SHOWN_ROWS - 1)
+        rows = [[f"W* {self.problem.source.feature(j)}", *self.W[j, shown]] for j in range(min(d, 2 * SHOWN_ROWS))]
         yield Table(["class", *map(str, self.problem.classes[shown])], [*rows, ["b*", *self.b[shown]]])
         if d > len(rows) or K > shown.stop:
             yield f"This is part of W*, which has {d:,} features and {K:,} classes."

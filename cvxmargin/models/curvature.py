@@ -54,7 +54,7 @@ class Hessian:
         self.rank = self._cholesky.rank
 
     def solve(self, gradient: Array) -> Array:
-        step = np.zeros(gradient.size)
+        step: Array = np.zeros(gradient.size)
         step[self._moving] = self._cholesky.solve(gradient.T.ravel()[self._moving])
         step = step.reshape(gradient.T.shape).T
         return step - step.mean(axis=1, keepdims=True)

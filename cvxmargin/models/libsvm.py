@@ -33,8 +33,8 @@ def named_kernel(
         case "rbf":
             return RBF(gamma), None
         case "sigmoid":
-            settings = read_positive(gamma, "gamma"), read_scalar(coef0, "coef0")
-            return Precomputed(), partial(_sigmoid, *map(float, settings))
+            scale, shift = read_positive(gamma, "gamma"), read_scalar(coef0, "coef0")
+            return Precomputed(), partial(_sigmoid, float(scale), float(shift))
         case "precomputed":
             return Precomputed(), None
     raise InputError(
@@ -67,7 +67,8 @@ def pair_problem(
 
 def forget_kernel_matrix(problem: Any) -> None:
     """Free what a solved problem has cached. A matrix for each of many pairs would fill the memory."""
-    vars(problem).pop("space", None)
+    for name in ("space", "qp"):
+        vars(problem).pop(name, None)
 
 
 def votes(count: int, scores: Array, break_ties: bool) -> Array:

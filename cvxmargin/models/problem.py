@@ -1,53 +1,91 @@
-"""What the SVM and the softmax problem share: the data, its weights, and immutability."""
+"""What every built-in problem has: data, weights, a primal and a dual, and immutability."""
 
 import copy
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypeAlias
 
 import numpy as np
 
-from ..base.arrays import Array, ReadOnlyArrays, frozen, is_rational
-from ..base.display import Block, Displayed, Table
+from ..base import limits
+from ..base.arrays import Array, Matrix, ReadOnlyArrays, dense, frozen, is_rational
+from ..base.display import Block, Displayed, Formula, Table
 from ..base.errors import InputError
-from ..base.inputs import column_names, floats, rational, read_matrix, read_positive, read_weights
+from ..base.inputs import column_names, floats, rational, read_labels, read_matrix, read_weights
+from ..base.notation import formula
 from ..base.numbers import Number, quoted, show
+from ..kernels import RBF, Kernel, Precomputed
+from ..program.model import Model
 from .source import Source
-from .statements import Statement
+from .space import Space
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+Parts: TypeAlias = "tuple[cp.Objective, dict[str, cp.Constraint]]"  # an objective, and its constraints by name
+Statement: TypeAlias = dict[str, Formula]
+Targets: TypeAlias = Literal["two classes", "classes", "values", None]  # what y holds, if there is a y
+_SYMBOLS = {"C": "C", "nu": "ν", "epsilon": "ε"}
+
+
+def statement(lines: dict[str, str]) -> Statement:
+    """A model's formulas, under the names of its objective and constraints."""
+    return {name: formula(text) for name, text in lines.items()}
 
 
 class Problem(Displayed, ReadOnlyArrays):
-    """Data, C and weights, in floats. `in_fractions` is the same problem with the numbers as they were written."""
+    """A problem in floats. `in_fractions` is the same problem with the numbers as they were written."""
 
-    X: Array
-    C: Number
+    TARGETS: ClassVar[Targets]
+    IS_QUADRATIC: ClassVar[bool] = True  # whether it is a quadratic programme, whose answer can be rational
+    LOSSES: ClassVar[tuple[str, ...]] = ()  # what `loss` may be, if it can be chosen; the first is the default
+
+    X: Matrix
     sample_weight: Array
-    fit_intercept: bool
-    classes: Array
-    class_index: Array
+    fit_intercept = True
+    kernel: Kernel | None = None
     source: Source
-    arguments: dict[str, Any]
+    arguments: dict[str, Any]  # the constructor's, with their numbers as they were written
+    _numbers: tuple[str, ...] = ()  # those of them that become fractions in exact mode
     _twin: Any = None  # the float problem, on a rational one
 
-    def __init__(self, X: Any, C: Any, sample_weight: Any, fit_intercept: bool) -> None:
-        if not isinstance(fit_intercept, bool | np.bool_):
-            raise InputError(f"fit_intercept is {quoted(fit_intercept)}; give True or False")
-        source = Source(column_names(X))
-        X = read_matrix(X)
-        C = read_positive(C, "C", infinite=True)
-        weights = read_weights(sample_weight, X.shape[0])
-        self._set(
-            X=frozen(floats(X)),
-            C=float(C),
-            sample_weight=frozen(floats(weights)),
-            fit_intercept=bool(fit_intercept),
-            source=source,
-            arguments={"X": X, "C": C, "sample_weight": weights, "fit_intercept": fit_intercept},
-        )
+    def __init__(self, X: Any, sample_weight: Any) -> None:
+        self._set(source=Source(column_names(X)), arguments={})
+        self._keep_numbers(X=(X := read_matrix(X)), sample_weight=read_weights(sample_weight, X.shape[0]))
+
+    def primal(self) -> Model:
+        """A new cvxpy model of the primal."""
+        raise NotImplementedError
+
+    def dual(self) -> Model:
+        """A new cvxpy model of the dual."""
+        raise NotImplementedError
+
+    def statements(self) -> tuple[Statement, Statement]:
+        """The primal and the dual, as formulas."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def replace(self, **changes: Any) -> Self:
+        """A new problem with some of the constructor's arguments changed, as in ``problem.replace(C=10)``."""
+        changed = type(self)(**self.arguments | changes)
+        return changed if "X" in changes else changed.with_source(self.source)
 
     def _set(self, **values: Any) -> None:
         self.__dict__.update(values)
+
+    def _keep(self, **arguments: Any) -> None:
+        self._set(**arguments)
+        self.arguments.update(arguments)
+
+    def _keep_numbers(self, **written: Any) -> None:
+        """Record numeric arguments, and hold each as an attribute in floats."""
+        self.arguments.update(written)
+        self._set(_numbers=(*self._numbers, *written))
+        self._set(**{name: frozen(floats(v)) if np.ndim(v) else float(v) for name, v in written.items()})
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         self.__delattr__(name)
@@ -55,37 +93,52 @@ class Problem(Displayed, ReadOnlyArrays):
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"a problem cannot be changed; use problem.replace({name}=...) to get a new one")
 
-    def replace(self, **changes: Any) -> Self:
-        """A new problem with some of the constructor's arguments changed, as in ``problem.replace(C=10)``."""
-        changed = type(self)(**self.arguments | changes)
-        return changed if "X" in changes else changed.with_source(self.source)
-
-    @property
-    def labels(self) -> Array:
-        """Each sample's label, as it was given."""
-        return self.classes[self.class_index]
-
     def with_source(self, source: Source) -> Self:
         """Record, on a problem that was just built, where its data came from."""
         self._set(source=source)
         return self
 
-    def _require_weight_in_every_class(self, totals: Array) -> None:
-        if (empty := np.flatnonzero(totals == 0)).size:
-            raise InputError(
-                f"class {quoted(self.classes[empty[0]])} has zero total weight; "
-                "give one of its samples a positive weight, or drop the class"
-            )
+    def copy_with(self, **values: Any) -> Self:
+        """A copy with these attributes changed to values that are known to be valid."""
+        twin = copy.copy(self)
+        for name in list(vars(twin)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del twin.__dict__[name]
+        twin._set(**values)
+        return twin
+
+    @property
+    def parameters(self) -> dict[str, Number]:
+        """Those of C, nu and epsilon that this problem takes."""
+        return {name: getattr(self, name) for name in _SYMBOLS if name in self.arguments}
 
     @property
     def infinite_C(self) -> bool:
-        """Whether C is infinite: a hard margin, or no penalty."""
-        return bool(self.C == math.inf)
+        """Whether there is a hard margin, or no penalty."""
+        return bool(vars(self).get("C") == math.inf)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the textbook's first case, with no option changed."""
+        return self.fit_intercept and self.kernel is None and not self.infinite_C
 
     @cached_property
     def counted(self) -> Array:
         """Which samples have a positive weight."""
         return self.sample_weight > 0
+
+    @cached_property
+    def space(self) -> Space:
+        raise NotImplementedError
+
+    @property
+    def roundings(self) -> int:
+        """1 if X was given in numbers that floats may not hold, and otherwise 0."""
+        return int(is_rational(self.arguments["X"]))
+
+    @property
+    def has_rational_answer(self) -> bool:
+        return self.IS_QUADRATIC and not isinstance(self.kernel, RBF)
 
     @property
     def is_exact(self) -> bool:
@@ -97,21 +150,13 @@ class Problem(Displayed, ReadOnlyArrays):
 
     @cached_property
     def in_fractions(self) -> Self:
-        if self.is_exact:
-            return self
-        X, C, weights = (rational(self.arguments[name]) for name in ("X", "C", "sample_weight"))
-        return self.copy_with(X=frozen(X), C=C, sample_weight=frozen(weights), _twin=self)
+        return self if self.is_exact else self.copy_with(**self.written_numbers(), _twin=self)
 
-    def copy_with(self, **values: Any) -> Self:
-        """A copy with these attributes changed to values that are known to be valid."""
-        twin = copy.copy(self)
-        for name in list(vars(twin)):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                del twin.__dict__[name]
-        twin._set(**values)
-        return twin
+    def written_numbers(self, without: str = "") -> dict[str, Any]:
+        values = {name: rational(self.arguments[name]) for name in self._numbers if name != without}
+        return {name: frozen(value) if np.ndim(value) else value for name, value in values.items()}
 
-    def read_new_samples(self, X: Any) -> Array:
+    def read_new_samples(self, X: Any) -> Matrix:
         """New rows in this problem's coordinates and kind of number. A data frame's columns go by name."""
         names, given = self.source.feature_names, list(getattr(X, "columns", ()))
         if names and any(isinstance(name, str) for name in given):
@@ -124,21 +169,77 @@ class Problem(Displayed, ReadOnlyArrays):
         X = self.source.standardize(X)
         return rational(X) if self.is_exact else floats(X)
 
+    def remedy(self) -> str:
+        """What may help when floats cannot solve this problem. Only what applies to it is named."""
+        X = self.in_floats.X[: limits.LEAST_NORM_SAMPLES]
+        sizes = dense(abs(X).max(axis=0)).ravel()
+        raw = not isinstance(self.kernel, Precomputed) and not 0.1 <= sizes.max() <= 30
+        advice = ["standardise the features"] * raw
+        advice += [f"use a {'finite' if self.infinite_C else 'smaller'} C"] * ("C" in self.arguments)
+        advice += ["use a larger nu"] * ("nu" in self.arguments and "C" not in self.arguments)
+        advice += ["use a larger gamma"] * isinstance(self.kernel, RBF)
+        small = np.prod(self.X.shape) <= limits.EXACT_ENTRIES
+        small = small and (self.kernel is None or self.X.shape[0] <= limits.EXACT_KERNEL_SAMPLES)
+        advice += ["solve with exact=True"] * bool(self.has_rational_answer and small)
+        return ", or ".join(filter(None, [", ".join(advice[:-1]), advice[-1]]))
+
     def describe_data(self) -> str:
         m, d = self.X.shape
-        parts = [f"C = {show(self.C)}", f"{m:,} samples", f"{d:,} feature{'s' * (d != 1)}"]
+        parts = [f"{_SYMBOLS[name]} = {show(value)}" for name, value in self.parameters.items()]
+        parts += [f"{m:,} sample{'s' * (m != 1)}", f"{d:,} feature{'s' * (d != 1)}"]
         parts += ["standardised"] * (self.source.mean is not None)
         parts += ["weighted"] * bool((self.sample_weight != 1).any())
-        parts += ["no intercept"] * (not self.fit_intercept)
+        parts += ["no intercept"] * (not self.arguments.get("fit_intercept", True))
         return ", ".join(parts)
-
-    def describe(self) -> str:
-        raise NotImplementedError
-
-    def statements(self) -> tuple[Statement, Statement]:
-        """The primal and the dual, as formulas."""
-        raise NotImplementedError
 
     def display(self) -> Iterator[Block]:
         yield self.describe()
-        yield from (Table([], list(statement.items())) for statement in self.statements())
+        yield from (Table([], list(lines.items())) for lines in self.statements())
+
+
+class Classification(Problem):
+    """A problem whose samples have labels. Sorted, the distinct labels are `classes`."""
+
+    TARGETS: ClassVar[Targets] = "classes"
+
+    classes: Array
+    class_index: Array
+
+    @property
+    def labels(self) -> Array:
+        """Each sample's label, as it was given."""
+        return self.classes[self.class_index]
+
+    def _keep_labels(self, y: Any) -> None:
+        classes, index = read_labels(y, self.X.shape[0])
+        self._set(classes=frozen(classes), class_index=frozen(index))
+        self.arguments.update(y=self.labels)
+
+    def _one_hot(self) -> Array:
+        limits.require_dense(len(self.class_index), len(self.classes), "the targets", "use fewer samples or classes")
+        return np.eye(len(self.classes))[self.class_index]
+
+    def _require_weight_in_every_class(self, totals: Array) -> None:
+        if (empty := np.flatnonzero(totals == 0)).size:
+            raise InputError(
+                f"class {quoted(self.classes[empty[0]])} has zero total weight; "
+                "give one of its samples a positive weight, or drop the class"
+            )
+
+
+class TwoClasses(Classification):
+    """A classification in which `y` holds each sample's sign: −1 for the first class and +1 for the last."""
+
+    TARGETS = "two classes"
+
+    y: Array
+
+    def _keep_labels(self, y: Any) -> None:
+        super()._keep_labels(y)
+        if (count := len(self.classes)) > 2:
+            raise InputError(f"y has {count} classes and an SVM takes two; keep two, or use SoftmaxProblem")
+        self._set(y=frozen(2 * self.class_index - 1))
+        self._require_weight_in_every_class(np.bincount(self.class_index, self.sample_weight))
+
+    def describe_classes(self) -> str:
+        return f"{quoted(self.classes[1])} is +1 and {quoted(self.classes[0])} is −1."

@@ -1,4 +1,8 @@
-"""Softmax regression: its data, its primal and its maximum-entropy dual."""
+"""Softmax regression: its primal, its maximum-entropy dual, and the problem that holds its data.
+
+Sample i has features xᵢ, a price Cᵢ, and a target Yᵢ with one entry for each class: 1 for its own and 0 for the rest.
+Its logits are zᵢ = Wᵀxᵢ + b, and its loss is the cross-entropy logsumexp(zᵢ) − Yᵢ·zᵢ. kkt/softmax.py goes on from here.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -7,16 +11,54 @@ import numpy as np
 from scipy import sparse
 
 from ..base import limits
-from ..base.arrays import Array, frozen
+from ..base.arrays import Array, Matrix, frozen
 from ..base.errors import InputError
-from ..base.inputs import as_array, floats, read_distributions, read_labels
+from ..base.inputs import as_array, floats, read_distributions, read_flag, read_positive
 from ..program.model import Model
-from . import statements
-from .problem import Problem
+from . import softmax_variants
+from .problem import Classification, Parts, Statement, statement
 from .space import LinearSpace
 
+PRIMAL = {
+    "minimise": "½‖W‖² + Σ Cᵢξᵢ",
+    "loss": "ξᵢ ≥ logsumexp(zᵢ) − Yᵢ·zᵢ, with zᵢ = Wᵀxᵢ + b",  # its multiplier is μᵢ
+    "centred_b": "Σₖ bₖ = 0",  # adding one number to every logit changes nothing, so this picks one b out of many
+}
 
-class SoftmaxProblem(Problem):
+
+def primal(X: Matrix, Y: Array, C: Array) -> Parts:
+    import cvxpy as cp
+
+    (m, K), d = Y.shape, X.shape[1]
+    W, b, xi = cp.Variable((d, K), name="W"), cp.Variable(K, name="b"), cp.Variable(m, name="xi")
+    Z = X @ W + np.ones((m, 1)) @ b[None, :]  # row i is zᵢ
+    loss = cp.log_sum_exp(Z, axis=1) - cp.sum(cp.multiply(Y, Z), axis=1)
+    return cp.Minimize(cp.sum_squares(W) / 2 + C @ xi), {"loss": xi >= loss, "centred_b": cp.sum(b) == 0}
+
+
+# logsumexp(zᵢ) is the most that Pᵢ·zᵢ + H(Pᵢ) can be over distributions Pᵢ, where H(Pᵢ) = −Σₖ Pᵢₖ log Pᵢₖ is the entropy.
+# With λᵢ = Cᵢ(Yᵢ − Pᵢ), the primal is then the largest value over P of L = ½‖W‖² + Σ Cᵢ H(Pᵢ) − Σ λᵢ·zᵢ.
+# The derivatives of L in W and b vanish where W = Xᵀλ and Σ λᵢ = 0. Putting those into L leaves:
+
+DUAL = {
+    "maximise": "Σ Cᵢ H(Pᵢ) − ½‖Xᵀλ‖²",
+    "where": "λᵢ = Cᵢ(Yᵢ − Pᵢ)",
+    "distribution": "Pᵢ ≥ 0 and Σₖ Pᵢₖ = 1",
+    "balance": "Σ λᵢ = 0",
+}
+
+
+def dual(X: Matrix, Y: Array, C: Array) -> Parts:
+    import cvxpy as cp
+
+    P = cp.Variable(Y.shape, name="P")
+    lam = cp.multiply(np.broadcast_to(C[:, None], Y.shape), Y - P)
+    entropy = cp.sum(cp.entr(P), axis=1)  # entr(p) is −p log p, and it requires p ≥ 0
+    objective = cp.Maximize(C @ entropy - cp.sum_squares(X.T @ lam) / 2)
+    return objective, {"distribution": cp.sum(P, axis=1) == 1, "balance": cp.sum(lam, axis=0) == 0}
+
+
+class SoftmaxProblem(Classification):
     """Multinomial cross-entropy, with logits zᵢ = Wᵀxᵢ + b and Cᵢ = C · sample_weightᵢ.
 
     Primal: minimise ½‖W‖² + Σ Cᵢξᵢ subject to ξᵢ ≥ logsumexp(zᵢ) − Yᵢ·zᵢ (multiplier μᵢ).
@@ -45,74 +87,60 @@ class SoftmaxProblem(Problem):
     centred_b  Σₖ bₖ = 0
     """
 
+    IS_QUADRATIC = False
+
+    C: float
     Y: Array
 
     def __init__(self, X: Any, y: Any, C: Any = 1, sample_weight: Any = None, fit_intercept: bool = True) -> None:
-        super().__init__(X, C, sample_weight, fit_intercept)
+        super().__init__(X, sample_weight)
+        self._keep_numbers(C=read_positive(C, "C", infinite=True))
+        self._keep(fit_intercept=read_flag(fit_intercept, "fit_intercept"))
         m, shape = self.X.shape[0], y.shape if sparse.issparse(y) else as_array(y, "y").shape
         if len(shape) == 2 and shape[1] > 1:
             if shape[0] != m:
                 raise InputError(f"y has {shape[0]} rows but X has {m}; give one distribution for each sample")
             limits.require_at_most(shape[1], limits.CLASSES, "classes", "give y one column for each class")
-            targets = read_distributions(y, "y")
-            Y = floats(targets)
-            classes, index = np.arange(shape[1]), Y.argmax(axis=1)
+            self.arguments.update(y=read_distributions(y, "y"))
+            Y = floats(self.arguments["y"])
+            self._set(classes=frozen(np.arange(shape[1])), class_index=frozen(Y.argmax(axis=1)))
         else:
-            classes, index = read_labels(y, m)
-            limits.require_dense(m, len(classes), "the targets", "use fewer samples or classes")
-            targets, Y = classes[index], np.eye(len(classes))[index]
-        limits.require_dense(self.X.shape[1], len(classes), "W", "use fewer features or classes")
-        self._set(Y=frozen(Y), classes=frozen(classes), class_index=index)
-        self.arguments.update(y=targets)
+            self._keep_labels(y)
+            Y = self._one_hot()
+        limits.require_dense(self.X.shape[1], len(self.classes), "W", "use fewer features or classes")
+        self._set(Y=frozen(Y))
         self._require_weight_in_every_class(self.sample_weight @ Y)
 
     def primal(self) -> Model:
         """A new cvxpy model of the primal."""
-        import cvxpy as cp
-
-        X, Y, C = self.X, self.Y, self.costs
-        W = cp.Variable((X.shape[1], Y.shape[1]), name="W")
-        b = cp.Variable(Y.shape[1], name="b")
-        xi = cp.Variable(len(Y), name="xi")
-        Z = X @ W + np.ones((len(Y), 1)) @ b[None, :] if self.fit_intercept else X @ W
-        constraints = {"loss": xi >= cp.log_sum_exp(Z, axis=1) - cp.sum(cp.multiply(Y, Z), axis=1)}
-        # Adding one number to every logit changes nothing, so these pick one answer out of many.
-        if self.fit_intercept:
-            constraints["centred_b"] = cp.sum(b) == 0
-        if self.infinite_C:
-            constraints["centred_W"] = cp.sum(W, axis=1) == 0
-        penalty = 0 if self.infinite_C else cp.sum_squares(W) / 2
-        return Model.of(cp.Minimize(penalty + C @ xi), constraints, statements.softmax_primal(self))
+        Y, C = self.Y, self.costs
+        parts = primal(self.X, Y, C) if self.is_plain else softmax_variants.primal(self, Y, C)
+        return Model.of(*parts, self.statements()[0])
 
     def dual(self) -> Model:
         """A new cvxpy model of the dual."""
-        import cvxpy as cp
+        Y, C = self.Y, self.costs
+        parts = dual(self.X, Y, C) if self.is_plain else softmax_variants.dual(self, Y, C)
+        return Model.of(*parts, self.statements()[1])
 
-        X, Y, C = self.X, self.Y, self.costs
-        P = cp.Variable(Y.shape, name="P")
-        lam = cp.multiply(np.broadcast_to(C[:, None], Y.shape), Y - P)
-        value = C @ cp.sum(cp.entr(P), axis=1)  # entr is defined for P ≥ 0 only
-        constraints = {"distribution": cp.sum(P, axis=1) == 1}
-        if self.fit_intercept:
-            constraints["balance"] = cp.sum(lam, axis=0) == 0
-        if self.infinite_C:
-            constraints["moments"] = X.T @ lam == 0
-        else:
-            value -= cp.sum_squares(X.T @ lam) / 2
-        return Model.of(cp.Maximize(value), constraints, statements.softmax_dual(self))
+    def statements(self) -> tuple[Statement, Statement]:
+        return statement(softmax_variants.primal_lines(self, PRIMAL)), statement(
+            softmax_variants.dual_lines(self, DUAL)
+        )
+
+    def describe(self) -> str:
+        penalty = " with no penalty" if self.infinite_C else ""
+        return f"Softmax regression{penalty}, {len(self.classes)} classes, {self.describe_data()}."
 
     @cached_property
     def costs(self) -> Array:
         """Cᵢ."""
         return self.sample_weight if self.infinite_C else self.C * self.sample_weight
 
+    def objective(self, W: Array, losses: Array) -> float:
+        """The primal's value at W, when the samples have these losses."""
+        return float((0 if self.infinite_C else (W**2).sum() / 2) + self.costs @ losses)
+
     @cached_property
     def space(self) -> LinearSpace:
-        return LinearSpace(self.X, self.counted, movable=self.fit_intercept)
-
-    def describe(self) -> str:
-        penalty = " with no penalty" if self.infinite_C else ""
-        return f"Softmax regression{penalty}, {len(self.classes)} classes, {self.describe_data()}."
-
-    def statements(self) -> tuple[statements.Statement, statements.Statement]:
-        return statements.softmax_primal(self), statements.softmax_dual(self)
+        return LinearSpace(self.X, self.counted, self.fit_intercept, self.roundings)

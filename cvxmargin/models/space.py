@@ -1,18 +1,20 @@
 """The samples as vectors: explicit rows for the linear kernel, inner products for the others.
 
 Both spaces describe a weight vector by `weights`. These are w itself in the linear space, and the
-signed multipliers αᵢ = λᵢyᵢ of w = Σ αᵢφ(xᵢ) in a kernel's.
+coefficients αᵢ of w = Σ αᵢφ(xᵢ) in a kernel's.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from ..base import limits
 from ..base.arrays import (
     Array,
+    Matrix,
     blocks,
     compact,
     dense,
@@ -20,7 +22,6 @@ from ..base.arrays import (
     from_flint,
     is_rational,
     product,
-    rounding,
     squared_row_norms,
     to_flint,
 )
@@ -34,26 +35,42 @@ _LARGEST_KERNEL = 1e200  # leaves room to multiply by λ
 
 
 class LinearSpace:
-    """The rows of X, moved by `centre` when an intercept can absorb the shift."""
+    """The rows of X, moved by `centre` when an intercept can absorb the shift.
 
-    def __init__(self, X: Array, counted: Array, movable: bool) -> None:
-        self.X, self.counted = X, counted
-        self.centre = np.zeros(X.shape[1], X.dtype)
-        if is_rational(X):
+    `counted` flags the samples of positive weight. `roundings` says how often each entry was rounded on its way
+    from what the user gave.
+    """
+
+    def __init__(self, X: Matrix, counted: Array, movable: bool = False, roundings: int = 0) -> None:
+        self.X, self.counted, self.roundings = X, counted, roundings
+        self.centre: Array = np.zeros(X.shape[1], X.dtype)
+        if is_rational(X) or not movable:
             return
-        low, high = _column_ranges(X if counted.all() else X[counted])
-        if movable:
-            # A column is moved only when it lies further from 0 than it is wide. The subtraction is then exact.
-            nearest = np.clip(0, low, high)
-            self.centre = np.where(abs(nearest) > high - low, nearest, 0)
+        # A column is moved only when it lies further from 0 than it is wide. The subtraction is then exact.
+        low, high = self._ranges()
+        nearest = np.clip(0, low, high)
+        self.centre = np.where(abs(nearest) > high - low, nearest, 0)
         if self.centre.any():
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))
             self.X = X - (ones @ sparse.csr_array(self.centre[None]) if sparse.issparse(X) else self.centre)
-        self.column_sizes = np.maximum(abs(low - self.centre), abs(high - self.centre))
+
+    def _ranges(self) -> tuple[Array, Array]:
+        X = self.X if self.counted.all() else self.X[self.counted]
+        return dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+
+    @cached_property
+    def column_sizes(self) -> Array:
+        low, high = self._ranges()
+        return np.maximum(-low, high)
 
     @cached_property
     def squared_radius(self) -> float:
         return float(squared_row_norms(self.X)[self.counted].max())
+
+    @property
+    def terms(self) -> int:
+        """How many products add up to one score."""
+        return int(self.X.shape[1])
 
     @cached_property
     def _flint(self) -> Any:
@@ -65,21 +82,31 @@ class LinearSpace:
     def weights_of(self, alpha: Array) -> Array:
         """Σ αᵢxᵢ."""
         if is_rational(self.X):
-            return from_flint(self._flint.transpose() * to_flint(alpha)).reshape(-1, *alpha.shape[1:])
+            return from_flint((to_flint(alpha).transpose() * self._flint).transpose()).reshape(-1, *alpha.shape[1:])
         return self.X.T @ alpha
 
     def weight_sizes(self, alpha: Array) -> Array:
         """Σ |αᵢxᵢ|, the scale of the rounding in `weights_of`."""
-        return sum(abs(rows).T @ abs(alpha[block]) for block, rows in self._blocks())
+        return np.sum([rows.T @ abs(alpha[block]) for block, rows in self._magnitudes()], axis=0)
 
     def scores(self, weights: Array) -> tuple[Array, Array]:
         """w·xᵢ for every sample, and the scale of its rounding."""
         if is_rational(self.X):
-            return from_flint(self._flint * to_flint(weights)).reshape(-1, *weights.shape[1:]), 0
-        return self.X @ weights, np.concatenate([abs(rows) @ abs(weights) for _, rows in self._blocks()])
+            scores = from_flint(self._flint * to_flint(weights)).reshape(-1, *weights.shape[1:])
+            return scores, np.zeros(scores.shape, int)
+        return self.X @ weights, np.concatenate([rows @ abs(weights) for _, rows in self._magnitudes()])
+
+    def shift(self, weights: Array) -> Any:
+        """centre·w, which is what centring adds to b. It cancels against b, so it is kept in extra precision."""
+        moved = np.flatnonzero(self.centre)
+        return self.centre[moved].astype(np.longdouble) @ weights[moved] if moved.size else 0
+
+    def evaluate(self, new: Matrix, weights: Array) -> Array:
+        """w·x for each row x of `new`."""
+        return product(new, weights)
 
     def squared_norm(self, weights: Array, scores: Array | None = None) -> Number:
-        return weights @ weights
+        return np.dot(weights, weights)
 
     def gram(self, rows: Array, columns: Array) -> Array:
         limits.require_dense(len(rows), len(columns), "the samples' inner products")
@@ -89,30 +116,24 @@ class LinearSpace:
         """One vector for each of `rows`, with the same linear dependences as those samples."""
         return compact(self.X[rows])
 
-    def _blocks(self) -> list[tuple[slice, Array]]:
-        if sparse.issparse(self.X):
-            return [(slice(None), self.X)]
-        return [(block, self.X[block]) for block in blocks(*self.X.shape)]
-
-
-def _column_ranges(X: Array) -> tuple[Array, Array]:
-    if sparse.issparse(X):
-        return X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
-    return X.min(axis=0), X.max(axis=0)
+    def _magnitudes(self) -> Iterator[tuple[slice, Matrix]]:
+        for block in [slice(None)] if sparse.issparse(self.X) else blocks(*self.X.shape):
+            yield block, abs(self.X if sparse.issparse(self.X) else self.X[block])
 
 
 class KernelSpace:
     """The samples φ(xᵢ), known through blocks of the kernel matrix."""
 
-    def __init__(self, X: Array, counted: Array, kernel: Kernel) -> None:
-        self.X, self.counted, self.kernel = X, counted, kernel
+    def __init__(self, X: Matrix, counted: Array, kernel: Kernel, roundings: int = 0) -> None:
+        self.X, self.counted, self.kernel, self.roundings = X, counted, kernel, roundings
+        self.terms = int(X.shape[0])
         self._everything = np.arange(X.shape[0])
 
-    def against(self, new: Array, columns: Array) -> Array:
+    def against(self, new: Matrix, columns: Array) -> Array:
         """k(x, xⱼ) for each row x of `new` and each j in `columns`."""
         if isinstance(self.kernel, Precomputed):
             return dense(new[:, columns])
-        return self.kernel._matrix(new, self.X[columns])
+        return self.kernel.matrix(new, self.X[columns])
 
     @cached_property
     def matrix(self) -> Array:
@@ -140,6 +161,14 @@ class KernelSpace:
             raise InputError("the kernel's values overflow; standardise X, or lower gamma or the degree")
         return float(self.diagonal[self.counted].max())
 
+    @cached_property
+    def entry_error(self) -> float:
+        """The error in a kernel value, in roundings of that value."""
+        if isinstance(self.kernel, RBF):
+            reach = float(self.kernel.gamma) * squared_row_norms(self.X).max()
+            return 1 + self.roundings * reach**0.5 + sparse.issparse(self.X) * min(reach, self.X.shape[1])
+        return (1 + self.roundings) * self.kernel.degree if isinstance(self.kernel, Polynomial) else 1
+
     def gram(self, rows: Array, columns: Array) -> Array:
         limits.require_dense(len(rows), len(columns), "a block of the kernel matrix")
         if self.X.shape[0] <= _HELD_SAMPLES or isinstance(self.kernel, Precomputed) or "matrix" in vars(self):
@@ -151,17 +180,26 @@ class KernelSpace:
 
     def scores(self, weights: Array) -> tuple[Array, Array]:
         """Σⱼ αⱼ k(xᵢ, xⱼ) for every sample, and the scale of its rounding."""
-        used = np.unique(weights.nonzero()[0])
+        used = np.flatnonzero(weights)
         if is_rational(self.X):
-            return product(self.matrix[:, used], weights[used]), 0
+            return product(self.matrix[:, used], weights[used]), np.zeros(len(weights), int)
         scores, sizes = np.zeros(len(weights)), np.zeros(len(weights))
         for block in blocks(len(weights), len(used)) if used.size else ():
             K = self.gram(self._everything[block], used)
             scores[block], sizes[block] = K @ weights[used], abs(K) @ abs(weights[used])
         return scores, sizes
 
+    def shift(self, weights: Array) -> Any:
+        return 0
+
+    def evaluate(self, new: Matrix, weights: Array) -> Array:
+        """Σⱼ αⱼ k(x, xⱼ) for each row x of `new`."""
+        used = np.flatnonzero(weights)
+        parts = (self.against(new[block], used) for block in blocks(new.shape[0], len(used)))
+        return np.concatenate([product(part, weights[used]) for part in parts])
+
     def squared_norm(self, weights: Array, scores: Array | None = None) -> Number:
-        return weights @ (self.scores(weights)[0] if scores is None else scores)
+        return np.dot(weights, self.scores(weights)[0] if scores is None else scores)
 
     def coordinates(self, rows: Array) -> Array:
         """One vector for each of `rows`, with the same linear dependences as those samples."""
@@ -169,52 +207,11 @@ class KernelSpace:
             return self.gram(rows, rows)
         # Distinct points are independent in the RBF space, however singular their matrix looks in floats.
         copy_of = distinct_row_index(self.X[rows])
-        return dense(sparse.csr_array((np.ones(len(rows)), (np.arange(len(rows)), copy_of))))
+        return 1.0 * (copy_of[:, None] == np.arange(copy_of.max() + 1))
 
     @property
     def may_be_indefinite(self) -> bool:
         return isinstance(self.kernel, Precomputed) or (isinstance(self.kernel, Polynomial) and self.kernel.coef0 < 0)
 
-    def require_valid(self) -> None:
-        """Refuse a kernel matrix that overflows, or that is no matrix of inner products."""
-        if isinstance(self.kernel, Precomputed) and self.X.shape[0] != self.X.shape[1]:
-            raise InputError(f"X has shape {self.X.shape}; a precomputed kernel matrix must be square")
-        limits.require_at_most(
-            self.X.shape[0], limits.KERNEL_SAMPLES, "samples with a kernel", "use fewer, or the linear kernel"
-        )
-        if self.squared_radius >= 0 and not self.may_be_indefinite:
-            return
-        K = self.matrix
-        noise = rounding(len(K)) * abs(K).max()
-        if not (skew := abs(K - K.T)).max() <= noise:
-            i, j = np.unravel_index(skew.argmax(), K.shape)
-            raise InputError(
-                f"the kernel matrix is not symmetric: K[{i}, {j}] differs from K[{j}, {i}]; use (K + Kᵀ)/2"
-            )
-        # Each entry's rounding can move an eigenvalue, so the allowance grows with a row's length.
-        allowance = rounding(len(K)) * abs(K).sum(axis=1).max()
-        if allowance and linalg.lapack.dpotrf(K + allowance * np.eye(len(K)), overwrite_a=1)[1]:
-            lowest = linalg.eigvalsh(K, subset_by_index=[0, 0])[0]
-            raise InputError(
-                f"the kernel matrix has the negative eigenvalue {lowest:.3g}, so the problem is not convex; "
-                "use a positive semidefinite kernel, computed in double precision"
-            )
 
-    def require_provable(self) -> None:
-        what = "samples in a kernel matrix that must be proved semidefinite"
-        limits.require_at_most(self.X.shape[0], limits.PROVED_MATRIX_SAMPLES, what, "use fewer, or floating point")
-
-    def prove_semidefinite(self) -> None:
-        """A symmetric matrix has no negative eigenvalue when det(t + K) has no negative coefficient."""
-        self.require_provable()
-        K, remedy = (
-            self.matrix,
-            "give its entries as fractions, since rounded ones can lose that, or use floating point",
-        )
-        if (skew := np.argwhere(K != K.T)).size:
-            i, j = skew[0]
-            raise InputError(f"the kernel matrix is not exactly symmetric: K[{i}, {j}] is not K[{j}, {i}]; {remedy}")
-        if any(coefficient < 0 for coefficient in (-to_flint(K)).charpoly().coeffs()):
-            raise InputError(
-                f"the kernel matrix has a negative eigenvalue, so it is not exactly semidefinite; {remedy}"
-            )
+Space: TypeAlias = LinearSpace | KernelSpace

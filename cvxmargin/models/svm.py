@@ -1,4 +1,8 @@
-"""The support vector machine: its data, its primal and its dual."""
+"""The support vector machine: its primal, its dual, and the problem that holds its data.
+
+Sample i has features xᵢ, a label yᵢ of −1 or +1, and a price Cᵢ for each unit by which it misses the margin.
+The soft margin comes first, as in a textbook. kkt/svm.py goes on from here to w* and b*.
+"""
 
 import math
 from functools import cached_property
@@ -6,19 +10,51 @@ from typing import Any
 
 import numpy as np
 
-from ..base import limits
-from ..base.arrays import Array, frozen
-from ..base.errors import InputError
-from ..base.inputs import read_labels
-from ..base.numbers import quoted
-from ..kernels import RBF, Kernel
+from ..base.arrays import Array, Matrix
+from ..base.inputs import read_positive
+from ..base.numbers import Number
+from ..kernels import Kernel
 from ..program.model import Model
-from . import statements
-from .problem import Problem
-from .space import KernelSpace, LinearSpace
+from . import svm_variants
+from .boxqp import BoxQP, Equality
+from .margin import MarginProblem
+from .problem import Parts, Statement, TwoClasses
+
+PRIMAL = {
+    "minimise": "½‖w‖² + Σ Cᵢξᵢ",
+    "margin": "yᵢ(w·xᵢ + b) ≥ 1 − ξᵢ",  # its multiplier is λᵢ
+    "slack": "ξᵢ ≥ 0",  # its multiplier is μᵢ
+}
 
 
-class SVMProblem(Problem):
+def primal(X: Matrix, y: Array, C: Array) -> Parts:
+    import cvxpy as cp
+
+    w, b, xi = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b"), cp.Variable(len(y), name="xi")
+    objective = cp.Minimize(cp.sum_squares(w) / 2 + C @ xi)
+    return objective, {"margin": cp.multiply(y, X @ w + b) >= 1 - xi, "slack": xi >= 0}
+
+
+# The Lagrangian is L = ½‖w‖² + Σ Cᵢξᵢ − Σ λᵢ(yᵢ(w·xᵢ + b) − 1 + ξᵢ) − Σ μᵢξᵢ, with λ ≥ 0 and μ ≥ 0.
+# Its derivatives in w, b and ξ vanish where w = Σ λᵢyᵢxᵢ, Σ λᵢyᵢ = 0 and μᵢ = Cᵢ − λᵢ. Putting those into L leaves:
+
+DUAL = {
+    "maximise": "Σ λᵢ − ½ ΣΣ λᵢλⱼyᵢyⱼ xᵢ·xⱼ",  # the double sum is ‖Σ λᵢyᵢxᵢ‖²
+    "lower": "λᵢ ≥ 0",
+    "upper": "λᵢ ≤ Cᵢ",  # because μᵢ ≥ 0
+    "balance": "Σ λᵢyᵢ = 0",
+}
+
+
+def dual(X: Matrix, y: Array, C: Array) -> Parts:
+    import cvxpy as cp
+
+    lam = cp.Variable(len(y), name="lam")
+    objective = cp.Maximize(cp.sum(lam) - cp.sum_squares(X.T @ cp.multiply(lam, y)) / 2)
+    return objective, {"lower": lam >= 0, "upper": lam <= C, "balance": y @ lam == 0}
+
+
+class SVMProblem(TwoClasses, MarginProblem):
     """A two-class support vector machine, with f(x) = w·x + b and Cᵢ = C · sample_weightᵢ.
 
     Primal: minimise ½‖w‖² + Σ Cᵢξᵢ subject to yᵢf(xᵢ) ≥ 1 − ξᵢ (multiplier λᵢ) and ξᵢ ≥ 0 (multiplier μᵢ).
@@ -53,9 +89,9 @@ class SVMProblem(Problem):
     balance    Σ λᵢyᵢ = 0
     """
 
-    y: Array
-    kernel: Kernel | None
-    loss: str
+    LOSSES = ("hinge", "squared_hinge")
+
+    C: Number
 
     def __init__(
         self,
@@ -67,119 +103,44 @@ class SVMProblem(Problem):
         loss: str = "hinge",
         fit_intercept: bool = True,
     ) -> None:
-        if loss not in ("hinge", "squared_hinge"):
-            raise InputError(f'loss is {quoted(loss)}; choose "hinge" or "squared_hinge"')
-        if not isinstance(kernel, Kernel | None):
-            raise InputError(
-                f"kernel is {quoted(kernel)}; give None for the linear kernel, or one of cvxmargin.kernels"
-            )
-        super().__init__(X, C, sample_weight, fit_intercept)
-        classes, index = read_labels(y, self.X.shape[0])
-        if len(classes) > 2:
-            raise InputError(f"y has {len(classes)} classes and an SVM takes two; keep two, or use SoftmaxProblem")
-        self._set(y=frozen(2 * index - 1), classes=frozen(classes), class_index=index.astype(np.int8))
-        self._set(kernel=kernel, loss=loss)
-        self.arguments.update(y=self.labels, kernel=kernel, loss=loss)
-        self._require_weight_in_every_class(np.bincount(index, self.sample_weight))
-        if (tiny := np.flatnonzero(self.counted & (self.costs < np.finfo(float).tiny))).size:
-            raise InputError(f"C × sample_weight[{tiny[0]}] is too small for floating point; make that weight 0")
-        if kernel is not None:
-            self.space.require_valid()
+        super().__init__(X, sample_weight)
+        self._keep_numbers(C=read_positive(C, "C", infinite=True))
+        self._keep_options(loss, fit_intercept)
+        self._keep_labels(y)
+        self._keep_kernel(kernel)
 
     def primal(self) -> Model:
         """A new cvxpy model of the primal. With a kernel, w acts on features Φ for which ΦΦᵀ is the kernel matrix."""
-        import cvxpy as cp
-
-        problem = self.for_cvxpy()
-        X, y, C = problem.X if self.kernel is None else problem.space.factor, self.y, problem.costs
-        w = cp.Variable(X.shape[1], name="w")
-        b = cp.Variable(name="b") if self.fit_intercept else 0
-        xi = cp.Variable(len(y), name="xi")
-        margin = cp.multiply(y, X @ w + b)
-        if self.infinite_C:
-            penalty, constraints = 0, {"margin": margin[self.counted] >= 1}
-        elif self.loss == "hinge":
-            penalty, constraints = C @ xi, {"margin": margin >= 1 - xi, "slack": xi >= 0}
-        else:
-            penalty, constraints = C @ cp.square(xi), {"margin": margin >= 1 - xi}
-        return Model.of(cp.Minimize(cp.sum_squares(w) / 2 + penalty), constraints, statements.svm_primal(self))
+        problem = self.in_floats
+        parts = (
+            primal(problem.features, self.y, problem.costs) if self.is_plain else svm_variants.primal(problem, self.y)
+        )
+        return Model.of(*parts, self.statements()[0])
 
     def dual(self) -> Model:
         """A new cvxpy model of the dual."""
-        import cvxpy as cp
+        problem = self.in_floats
+        parts = dual(problem.X, self.y, problem.costs) if self.is_plain else svm_variants.dual(problem, self.y)
+        return Model.of(*parts, self.statements()[1])
 
-        problem = self.for_cvxpy()
-        y, capped = self.y, problem.caps < math.inf
-        lam = cp.Variable(len(y), name="lam")
-        if self.kernel is None:
-            squared_norm = cp.sum_squares(problem.X.T @ cp.multiply(lam, y))
-        else:
-            squared_norm = cp.quad_form(lam, cp.psd_wrap(np.outer(y, y) * problem.space.matrix))
-        value = cp.sum(lam) - squared_norm / 2
-        if self.squared_hinge:
-            value -= problem.ridge @ cp.square(lam) / 2
-        constraints = {"lower": lam >= 0}
-        if capped.any():
-            constraints["upper"] = lam[capped] <= problem.caps[capped]
-        if self.fit_intercept:
-            constraints["balance"] = y @ lam == 0
-        return Model.of(cp.Maximize(value), constraints, statements.svm_dual(self))
+    def statements(self) -> tuple[Statement, Statement]:
+        return self._stated(svm_variants.primal_lines(self, PRIMAL)), self._stated(svm_variants.dual_lines(self, DUAL))
 
-    def for_cvxpy(self) -> "SVMProblem":
-        if self.kernel is not None:
-            what = "samples in a cvxpy model with a dense kernel matrix"
-            limits.require_at_most(len(self.y), limits.MODEL_KERNEL_SAMPLES, what, 'use method="fast"')
-        return self.in_floats
+    def describe(self) -> str:
+        name = "Hard-margin" if self.infinite_C else "Squared-hinge" if self.squared_hinge else "Soft-margin"
+        return f"{name} SVM, {self.kernel or 'linear'}, {self.describe_data()}. {self.describe_classes()}"
 
-    # Every variant is one QP: maximise Σ λᵢ − ½‖w‖² − ½ Σ ridgeᵢλᵢ² over 0 ≤ λᵢ ≤ capᵢ.
-
-    @property
-    def squared_hinge(self) -> bool:
-        return self.loss == "squared_hinge" and not self.infinite_C
-
-    @property
-    def boxed(self) -> bool:
-        return self.loss == "hinge" and not self.infinite_C
-
-    @property
-    def has_rational_answer(self) -> bool:
-        return not isinstance(self.kernel, RBF)
+    # The dual as the solvers take it. With αᵢ = λᵢyᵢ it is: maximise y·α − ½‖Σ αᵢxᵢ‖², with Σ αᵢ = 0.
 
     @cached_property
     def costs(self) -> Array:
-        """Cᵢ."""
-        return self._where_counted(math.inf) if self.infinite_C else self.C * self.sample_weight
+        return self.where_counted(math.inf) if self.infinite_C else self.C * self.sample_weight
+
+    @property
+    def signs(self) -> Array:
+        return self.y
 
     @cached_property
-    def caps(self) -> Array:
-        return self.costs if self.boxed else self._where_counted(math.inf)
-
-    @cached_property
-    def ridge(self) -> Array:
-        return self._where_counted(1 / (2 * self.costs[self.counted])) if self.squared_hinge else 0 * self.sample_weight
-
-    def _where_counted(self, values: Any) -> Array:
-        result = 0 * self.sample_weight
-        result[self.counted] = values
-        return result
-
-    @cached_property
-    def space(self) -> Any:
-        if self.kernel is None:
-            return LinearSpace(self.X, self.counted, movable=self.fit_intercept)
-        space = KernelSpace(self.X, self.counted, self.kernel)
-        if self.is_exact and space.may_be_indefinite:
-            space.prove_semidefinite()
-        return space
-
-    def describe(self) -> str:
-        name = (
-            "Hard-margin SVM" if self.infinite_C else "Squared-hinge SVM" if self.squared_hinge else "Soft-margin SVM"
-        )
-        return f"{name}, {self.kernel or 'linear'}, {self.describe_data()}. {self.describe_classes()}"
-
-    def describe_classes(self) -> str:
-        return f"{quoted(self.classes[1])} is +1 and {quoted(self.classes[0])} is −1."
-
-    def statements(self) -> tuple[statements.Statement, statements.Statement]:
-        return statements.svm_primal(self), statements.svm_dual(self)
+    def qp(self) -> BoxQP:
+        balance = Equality(np.ones(len(self.y), bool), self.zero)
+        return self._box_qp(target=self.y, equalities=[balance] if self.fit_intercept else [])

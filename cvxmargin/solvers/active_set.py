@@ -1,7 +1,7 @@
-"""An active-set method for the SVM dual, in floats or in fractions.
+"""An active-set method for a `BoxQP`, in floats or in fractions.
 
-Each round moves the working samples to their best values, and then lets in the samples whose margins
-call for a change. It cannot cycle. The working samples lie strictly inside their bounds and at least
+Each round moves the working unknowns to their best values, and then lets in the unknowns whose residuals
+call for a change. It cannot cycle. The working unknowns lie strictly inside their bounds and at least
 one newcomer moves inwards, so each round raises the dual and ends at the best point of a new face.
 """
 
@@ -11,47 +11,49 @@ from itertools import count
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import EPSILON, Array
+from ..base.arrays import Array
 from ..base.errors import SolverError
 from ..base.numbers import Number
 from ..base.progress import progress
-from ..kkt.witnesses import raise_if_hulls_meet
-from .box import Box
+from ..base.tolerances import NOISE
+from ..kkt.digits import vanishes
+from ..models.boxqp import BoxQP
+from ..models.space import LinearSpace
 from .faces import Move, best_move
 
-_NOISE = 4 * EPSILON  # a residual within this share of its terms is rounding
 _NEAR_NOISE = 100  # a round that only chases residuals this close to rounding widens the allowance
-_RAY_DUST = 64 * EPSILON  # entries of a ray this small are zeros that were rounded
+
+
+class Unbounded(SolverError):
+    """The dual rises for ever along `ray`, as far as the arithmetic can tell."""
+
+    def __init__(self, ray: Array) -> None:
+        super().__init__("the classes are too close to overlapping for floating point to tell")
+        self.ray = ray
 
 
 class ActiveSet:
-    """A feasible α on its way to the optimum. In floats, w is moved along with it, since Σ αᵢxᵢ can cancel."""
+    """A feasible α on its way to the optimum. In floats, w is moved along with it, since Σ αⱼxⱼ can cancel."""
 
-    def __init__(self, box: Box, alpha: Array, w: Array = None) -> None:
-        self.box, self.problem, self.alpha = box, box.problem, alpha.copy()
-        tracked = self.problem.kernel is None and not self.problem.is_exact
-        self.w = self.problem.space.weights_of(alpha) if tracked and w is None else w
-        self.scores, self.sizes = 0 * alpha, 0 * alpha
-        self._scored = 0 * alpha
-        self._steps_left = math.inf if self.problem.is_exact else 1_000 + 20 * min(len(alpha), 2_000)
+    def __init__(self, qp: BoxQP, alpha: Array, w: Array | None = None) -> None:
+        self.qp, self.alpha = qp, alpha.copy()
+        tracked = isinstance(qp.space, LinearSpace) and not qp.is_exact
+        self.w = qp.weights(alpha) if tracked and w is None else w
+        self.scores, self.sizes, self._scored = np.zeros((3, len(alpha)))
+        self._steps_left = math.inf if qp.is_exact else 1_000 + 20 * min(len(alpha), 2_000)
 
     def run(self) -> "ActiveSet":
-        """Pivot until no sample violates its condition by more than rounding, or at all in fractions."""
-        allowance, seen = 1.0, set()
-        with progress("exact pivots" if self.problem.is_exact else "refining") as report:
+        """Pivot until no unknown violates its condition by more than rounding, or at all in fractions."""
+        qp, allowance, seen = self.qp, 1.0, set()
+        with progress("exact pivots" if qp.is_exact else "refining") as report:
             for round_ in count():
                 self._rescore()
-                working = np.flatnonzero(self.box.interior(self.alpha))
-                residual, noise, working, entering = self._price(working, allowance)
+                residual, noise, working, entering = self._price(allowance)
                 rows = np.concatenate([working, entering])
-                if (
-                    not entering.size
-                    and (abs(residual[rows]) <= noise[rows]).all()
-                    and (round_ or self.problem.is_exact)
-                ):
+                if not entering.size and (abs(residual[rows]) <= noise[rows]).all() and (round_ or qp.is_exact):
                     break
                 report(f"round {round_ + 1}, {len(rows):,} samples in play")
-                if not self.problem.is_exact:
+                if not qp.is_exact:
                     key = hash(np.sort(rows).tobytes())
                     if round_ > 1 and (key in seen or (abs(residual[rows]) <= _NEAR_NOISE * noise[rows]).all()):
                         allowance *= 2
@@ -60,57 +62,65 @@ class ActiveSet:
         return self
 
     def _rescore(self) -> None:
-        space = self.problem.space
-        if self.problem.is_exact:
-            self.scores = space.scores(space.weights_of(self.alpha))[0]
+        qp, space = self.qp, self.qp.space
+        if qp.is_exact:
+            self.scores = qp.scores(qp.weights(self.alpha))[0]
         elif self.w is not None:
-            self.scores, self.sizes = space.scores(self.w)
-        else:  # only the kernel columns of the samples that moved are computed
-            change, sizes = space.scores(self.alpha - self._scored)
-            self.scores, self.sizes, self._scored = (
-                self.scores + change,
-                np.maximum(self.sizes, sizes),
-                self.alpha.copy(),
-            )
+            if isinstance(space, LinearSpace) and vanishes(qp, space, self.alpha, self.w):
+                self.w = 0 * self.w
+            self.scores, self.sizes = qp.scores(self.w)
+        else:  # only the kernel columns of the unknowns that moved are computed
+            change, sizes = qp.scores(qp.weights(self.alpha - self._scored))
+            self.scores, self.sizes = self.scores + change, np.maximum(self.sizes, sizes)
+            self._scored = self.alpha.copy()
 
-    def _price(self, working: Array, allowance: float) -> tuple[Array, Array, Array, Array]:
-        """Each sample's residual and its noise, the working samples, and those that should join them."""
-        problem, y, alpha = self.problem, self.problem.y, self.alpha
-        can_rise, can_fall = alpha < self.box.high, alpha > self.box.low
-        pulled = self.scores + problem.ridge * alpha if problem.squared_hinge else self.scores
-        targets, sizes, batch = y, self.sizes, 1 + len(working) // 4
-        if problem.fit_intercept:
-            if not working.size:  # b is not pinned, so the sample that bounds it from above stands in
-                working, batch = np.flatnonzero(can_fall), 1
-                kinks = y[working] - pulled[working]
-                working = working[kinks == kinks.min()]
-                working = working[[pulled[working].argmax()]]
-            # Labels and scores are subtracted apart, or tiny scores would vanish beside the labels.
-            targets, pulled = y - y[working[0]], pulled - pulled[working[0]]
-            sizes = sizes if problem.is_exact else sizes + sizes[working[0]]
-        residual, noise, unsettled = targets - pulled, np.zeros(len(y), int), 0
-        if not problem.is_exact:
-            floor = min(1, abs(alpha).max() * problem.space.squared_radius)
-            noise = allowance * _NOISE * (sizes + abs(targets) + abs(pulled) + floor)
+    def _price(self, allowance: float) -> tuple[Array, Array, Array, Array]:
+        """Each unknown's residual and its noise, the working unknowns, and those that should join them."""
+        qp, alpha, targets, sizes = self.qp, self.alpha, self.qp.target, self.sizes
+        can_rise, can_fall = alpha < qp.high, alpha > qp.low
+        free = can_rise & can_fall
+        pulled = self.scores + qp.ridge * alpha if qp.has_ridge else self.scores
+        working = np.flatnonzero(free)
+        batch = 1 + len(working) // 4
+        if qp.equalities:
+            anchors = np.array([self._anchor(members, can_rise, can_fall, pulled) for members, _ in qp.equalities])
+            if (stand_ins := anchors[~free[anchors]]).size:
+                working, batch = np.append(working, stand_ins), 1
+            anchor = anchors[0] if len(anchors) == 1 else anchors[qp.group]
+            # Targets and scores are subtracted apart, or tiny scores would vanish beside the targets.
+            targets, pulled, sizes = targets - targets[anchor], pulled - pulled[anchor], sizes + sizes[anchor]
+        residual, noise = targets - pulled, np.zeros(len(alpha), int)
+        if not qp.is_exact:
+            floor = min(qp.target_scale, abs(alpha).max() * qp.space.squared_radius)
+            noise = allowance * NOISE * (sizes + abs(targets) + abs(pulled) + floor)
             if not np.isfinite(noise).all():
                 raise SolverError("the active-set method overflowed")
-        if working.size:
-            unsettled = 4 * abs(residual[working]).max()
-        if problem.is_exact and unsettled:
+        unsettled = 4 * abs(residual[working]).max(initial=0)
+        if qp.is_exact and unsettled:
             return residual, noise, working, working[:0]
         threshold = np.maximum(noise, unsettled) if unsettled else noise
         violators = np.flatnonzero((can_rise & (residual > threshold)) | (can_fall & (residual < -threshold)))
-        if problem.is_exact:
+        if qp.is_exact:
             batch = max(1, min(batch, limits.EXACT_RANK - len(working)))
         return residual, noise, working, violators[np.argsort(-abs(residual[violators]), kind="stable")[:batch]]
 
+    def _anchor(self, members: Array, can_rise: Array, can_fall: Array, pulled: Array) -> int:
+        """An unknown that fixes this equality's offset: a free one, or else the one that bounds it."""
+        if (free := members & can_rise & can_fall).any():
+            return int(free.argmax())
+        sign, pool = (1, members & can_fall) if (members & can_fall).any() else (-1, members & can_rise)
+        rows = np.flatnonzero(pool if pool.any() else members)
+        kinks = sign * (self.qp.target[rows] - pulled[rows])
+        rows = rows[kinks == kinks.min()]
+        return int(rows[(sign * pulled[rows]).argmax()])
+
     def _minimise(self, rows: Array, residual: Array, noise: Array) -> None:
         """Move `rows` to their best values, dropping each one that reaches a bound on the way."""
-        while len(rows) > self.problem.fit_intercept:
+        while len(rows) and (face := self.qp.face(rows)).size:
             if (steps_left := self._steps_left) <= 0:
                 raise SolverError("the active-set method did not settle")
             self._steps_left = steps_left - 1
-            move = best_move(self.problem, rows, residual, noise)
+            move = best_move(self.qp, rows, face, residual, noise)
             length, blocked = self.advance(rows, move)
             if not blocked.any():
                 return
@@ -120,26 +130,24 @@ class ActiveSet:
 
     def advance(self, rows: Array, move: Move) -> tuple[Number, Array]:
         """Follow a move as far as the bounds allow. Returns that share of it, and which rows stopped it."""
-        problem, delta = self.problem, move.alpha
-        if not problem.is_exact:
+        qp, delta = self.qp, move.alpha
+        if not qp.is_exact:
             if not np.isfinite(delta).all():
                 raise SolverError("the active-set method overflowed")
-            if move.is_ray:
-                delta = np.where(abs(delta) > _RAY_DUST * abs(delta).max(), delta, 0)
-        bound, reach = self.box.ahead(self.alpha, rows, delta > 0)
+            if move.is_ray:  # its smallest entries are zeros that were rounded
+                delta = np.where(abs(delta) > 16 * NOISE * abs(delta).max(), delta, 0)
+        bound, reach = qp.ahead(self.alpha, rows, delta > 0)
         stoppable = (delta != 0) & (reach != math.inf)
         reach[stoppable] /= abs(delta[stoppable])
         reach[~stoppable] = math.inf
         length = reach.min() if move.is_ray else min(1, reach.min())
         if length == math.inf:
-            lam = 0 * self.alpha
-            lam[rows] = abs(delta)
-            if problem.infinite_C:
-                raise_if_hulls_meet(problem, lam)
-            raise SolverError("the classes are too close to overlapping for floating point to tell")
+            ray = 0 * self.alpha
+            ray[rows] = delta
+            raise Unbounded(ray)
         blocked = reach <= length
-        moved = np.clip(self.alpha[rows] + length * delta, self.box.low[rows], self.box.high[rows])
+        moved = np.clip(self.alpha[rows] + length * delta, qp.low[rows], qp.high[rows])
         self.alpha[rows] = np.where(blocked, bound, moved)
         if self.w is not None and length:
-            self.w = self.w + length * (problem.space.X[rows].T @ delta if move.w is None else move.w)
+            self.w = self.w + length * (qp.space.X[qp.samples(rows)].T @ delta if move.w is None else move.w)
         return length, blocked

@@ -9,10 +9,11 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ..base.arrays import EPSILON, Array, dense, rounding
+from ..base.arrays import Array, Matrix, dense, rounding
 from ..base.errors import KKTError
 from ..base.logits import log_probabilities, losses, shortfall
 from ..base.progress import progress
+from ..base.tolerances import EPSILON, LINEAR_LOGITS, SETTLED_LOGITS
 from ..kkt import SoftmaxSolution, recover
 from ..kkt.points import SoftmaxPoint
 from ..kkt.witnesses import raise_if_separated
@@ -22,8 +23,6 @@ from .separation import separating_direction
 
 _FACTORISED = 1_500  # with more parameters than this, conjugate gradients replace the Hessian
 _CHEAP = 100  # with fewer, a new Hessian costs less than the extra steps that an old one needs
-_SETTLED = 1e-14  # the error in the logits that the last step may leave
-_LINEAR = 1e-5  # a step that moves no logit by more is linear to within the tolerance
 _TRUSTED = 0.25  # the quadratic model holds over a step that moves no logit by more
 _PATIENCE = 50  # without a penalty, more steps than this suggest that the classes are separated
 _STEPS = 600  # a step gains about 1 in the logits, and C = 1e100 needs 230
@@ -34,7 +33,7 @@ class Position:
     """The objective and its derivatives at one value of the parameters."""
 
     problem: SoftmaxProblem
-    A: Array
+    A: Matrix
     parameters: Array
 
     @classmethod
@@ -65,8 +64,7 @@ class Position:
 
     @cached_property
     def value(self) -> float:
-        penalty = (penalised_rows(self.problem) * self.parameters**2).sum() / 2
-        return float(penalty + self.problem.costs @ losses(self.log_P, self.problem.Y))
+        return self.problem.objective(_split(self.problem, self.parameters)[0], losses(self.log_P, self.problem.Y))
 
     @cached_property
     def descent(self) -> Array:
@@ -78,13 +76,13 @@ class Position:
 
     def point(self, step: Array) -> SoftmaxPoint:
         """The point one small step on. λ follows to first order, which keeps W = Xᵀλ clear of the logits' rounding."""
-        step = step * (self.reach(step) <= _LINEAR)  # a longer last step is rounding, or the solver has failed
+        step = step * (self.reach(step) <= LINEAR_LOGITS)  # a longer last step is rounding, or the solver has failed
         W, offset = _split(self.problem, self.parameters + step)
         change = probability_change(self.P, self.A @ step)
         lam, P = self.lam - self.problem.costs[:, None] * change, (self.P + change).clip(0)
         if (left_out := ~self.problem.counted).any():  # their logits can move too far for first order
             P[left_out] = self.moved(step).P[left_out]
-        return SoftmaxPoint(lam, probabilities=P, W=W, b=offset - self.problem.space.centre @ W)
+        return SoftmaxPoint(lam, probabilities=P, W=W, b=(offset - self.problem.space.shift(W)).astype(float))
 
 
 def _split(problem: SoftmaxProblem, parameters: Array) -> tuple[Array, Array]:
@@ -106,7 +104,7 @@ def steps(position: Position) -> Iterator[tuple[Position, Array]]:
             step = hessian.solve(position.descent)
         yield position, step
         reach, gain = position.reach(step), float((position.descent * step).sum())
-        if not reach * (reach + staleness) > _SETTLED or previous * 0.9 <= gain <= EPSILON * position.value:
+        if not reach * (reach + staleness) > SETTLED_LOGITS or previous * 0.9 <= gain <= EPSILON * position.value:
             return
         previous, length = gain, 1.0
         while True:

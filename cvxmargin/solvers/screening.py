@@ -1,7 +1,7 @@
-"""The interior-point method on tall hinge problems, where only the samples near the margin need it.
+"""The interior-point method on a tall, linear `BoxQP`, where only the unknowns near their kinks need it.
 
-A subsample locates the margin. The samples far outside it are set aside, and those far inside it are merged
-into one heavy sample for each class. Any sample that proves to be on the wrong side joins the band.
+A subsample locates the margin. The unknowns far from it are taken to be at a bound: those at 0 are set aside, and the
+others are merged into one heavy unknown for each sign. Any unknown that proves to be on the wrong side joins the band.
 """
 
 from dataclasses import replace
@@ -9,44 +9,77 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..base.arrays import Array
-from .interior import FeatureSystem, Iterate, Program
+from ..base.arrays import Array, Matrix
+from ..models.boxqp import BoxQP, Equality
+from ..models.space import LinearSpace
+from .interior import Iterate, solve_interior
 
 _THINNING = 8
 _BAND = 3  # a subsample of n misplaces the margin by about √(d/n); the band is this many times as wide
 _ROUNDS = 4
 
 
-def solve_tall(X: Array, y: Array, caps: Array, fit_intercept: bool, squared_radius: float) -> Iterate:
-    m, d = X.shape
-
-    def direct(X: Array, y: Array, caps: Array) -> Iterate:
-        return Program(FeatureSystem(X, fit_intercept), y, caps, np.zeros(len(y)), squared_radius).solve()
-
-    def surplus_at(weights: Array) -> Array:
-        return y * (X @ weights[:d] + weights[d:].sum()) - 1
-
-    width = int(_BAND * (_THINNING * (d + 1) * m) ** 0.5)
-    rows: Array = np.flatnonzero(np.random.default_rng(0).random(m) < 1 / _THINNING) if width < m / 3 else []
-    if not len(rows) or abs(y[rows].sum()) == len(rows):
-        return direct(X, y, caps)
-    heavier = caps[rows] * (caps.sum() / caps[rows].sum())
-    surplus = surplus_at(solve_tall(X[rows], y[rows], heavier, fit_intercept, squared_radius).weights)
-    inside, band = surplus < 0, np.zeros(m, bool)
-    band[np.argpartition(abs(surplus), width)[:width]] = True
+def solve_tall(qp: BoxQP) -> Iterate:
+    """For a linear space, no ridge, and a finite box that holds 0."""
+    n, d = len(qp.target), qp.space.X.shape[1]
+    width = int(_BAND * (_THINNING * (d + 1) * n) ** 0.5)
+    if (
+        width >= qp.movable.sum() / 3
+        or (thinned := _thinned(qp)) is None
+        or (rough := solve_tall(thinned)).weights is None
+    ):
+        return solve_interior(qp)
+    residual = _residual(qp, rough.weights)
+    rising, band = residual > 0, np.zeros(n, bool)
+    band[np.argpartition(np.where(qp.movable, abs(residual), np.inf), width)[:width]] = True
     for _ in range(_ROUNDS):
-        rows = np.flatnonzero(band)
-        groups = {sign: costs for sign in (-1.0, 1.0) if (costs := caps * (inside & ~band & (y == sign))).any()}
-        means = np.array([X.T @ costs / costs.sum() for costs in groups.values()]).reshape(-1, d)
-        kept = sparse.csr_array(sparse.vstack([X[rows], means])) if sparse.issparse(X) else np.vstack([X[rows], means])
-        kept_y, totals = np.append(y[rows], list(groups)), [costs.sum() for costs in groups.values()]
-        if abs(kept_y.sum()) == len(kept_y) or len(rows) > m / 2:
+        rows, alpha = np.flatnonzero(band), np.where(rising, qp.high, qp.low)
+        merged = _merged(qp, rows, np.where(band, 0, alpha))
+        if merged is None or len(rows) > n / 2 or (answer := solve_interior(merged)).weights is None:
             break
-        answer = direct(kept, kept_y, np.append(caps[rows], totals))
-        surplus = surplus_at(answer.weights)
-        if not (misplaced := ~band & ((surplus < 0) != inside)).any():
-            lam = caps * inside
-            lam[rows], surplus[rows] = answer.lam[: len(rows)], answer.surplus[: len(rows)]
-            return replace(answer, lam=lam, surplus=surplus)
+        residual = _residual(qp, answer.weights)
+        if not (misplaced := ~band & qp.movable & ((residual > 0) != rising)).any():
+            alpha[rows], residual[rows] = answer.alpha[: len(rows)], answer.slope[: len(rows)]
+            return replace(answer, alpha=alpha, slope=residual)
         band |= misplaced
-    return direct(X, y, caps)
+    return solve_interior(qp)
+
+
+def _residual(qp: BoxQP, weights: Array) -> Array:
+    w, offsets = np.split(weights, [qp.space.X.shape[1]])
+    return qp.residual(qp.on_unknowns(qp.space.X @ w), offsets)
+
+
+def _thinned(qp: BoxQP) -> BoxQP | None:
+    """A random share of the unknowns, each made heavy enough to stand for the others of its equality."""
+    kept = qp.movable & (np.random.default_rng(0).random(len(qp.target)) < 1 / _THINNING)
+    rows, room = np.flatnonzero(kept), qp.high - qp.low
+    group = qp.group[rows]
+    heavier = (np.bincount(qp.group, room) / np.bincount(group, room[rows], qp.group.max() + 1))[group]
+    return _like(
+        qp, qp.space.X[qp.samples(rows)], qp.target[rows], qp.low[rows] * heavier, qp.high[rows] * heavier, group
+    )
+
+
+def _merged(qp: BoxQP, rows: Array, held: Array) -> BoxQP | None:
+    """The unknowns of the band, and then one for each sign and equality that stands for the `held` values."""
+    parts = [(g, held * ((qp.group == g) & (sign * held > 0))) for g in range(qp.group.max() + 1) for sign in (-1, 1)]
+    sides = [(g, part.sum(), part / part.sum()) for g, part in parts if part.any()]
+    totals, X = np.array([total for _, total, _ in sides]), qp.space.X[qp.samples(rows)]
+    means = np.array([qp.weights(shares) for _, _, shares in sides]).reshape(-1, X.shape[1])
+    return _like(
+        qp,
+        np.vstack([X, means]) if isinstance(X, np.ndarray) else sparse.csr_array(sparse.vstack([X, means])),
+        np.append(qp.target[rows], [qp.target @ shares for _, _, shares in sides]),
+        np.append(qp.low[rows], np.minimum(totals, 0)),
+        np.append(qp.high[rows], np.maximum(totals, 0)),
+        np.append(qp.group[rows], [g for g, _, _ in sides]),
+    )
+
+
+def _like(qp: BoxQP, X: Matrix, target: Array, low: Array, high: Array, group: Array) -> BoxQP | None:
+    """A programme with the same totals on other unknowns. None if they leave no room inside its equalities."""
+    equalities = tuple(Equality(group == g, total) for g, (_, total) in enumerate(qp.equalities))
+    if not len(target) or not all(low[members].sum() < total < high[members].sum() for members, total in equalities):
+        return None
+    return BoxQP(LinearSpace(X, np.ones(len(target), bool)), target, low, high, np.zeros(len(target)), equalities)

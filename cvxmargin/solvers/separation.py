@@ -9,7 +9,7 @@ from ..models.curvature import design
 from ..models.softmax import SoftmaxProblem
 
 
-def separating_direction(problem: SoftmaxProblem) -> Array:
+def separating_direction(problem: SoftmaxProblem) -> Array | None:
     """Parameters that rank each target class first, by as much in total as a box allows. None if the LP fails."""
     from scipy.optimize import linprog
 

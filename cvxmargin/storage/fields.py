@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from ..base.numbers import quoted, to_fraction, visible
 _WRITTEN = re.compile(r"-?[0-9]+(\.[0-9]+|/0*[1-9][0-9]*)?")
 _SHOWN_LENGTH = 40
 # How a number may be spelled: the JSON types, and the same in words.
-FLOATS = ({int, float}, "a finite JSON number")
-FRACTIONS = ({int, str}, 'a fraction in quotes, such as "-7/25"')
-EITHER = ({int, float, str}, 'a finite JSON number, or a fraction in quotes such as "-7/25"')
+Spelling: TypeAlias = tuple[set[type], str]
+FLOATS: Spelling = ({int, float}, "a finite JSON number")
+FRACTIONS: Spelling = ({int, str}, 'a fraction in quotes, such as "-7/25"')
+EITHER: Spelling = ({int, float, str}, 'a finite JSON number, or a fraction in quotes such as "-7/25"')
 
 
 class Field:
@@ -83,7 +84,7 @@ class Field:
         self._require(entries, shape, [least <= entry <= most for entry in entries], expected)
         return np.array(entries, dtype=np.int64) if shape else entries[0]
 
-    def numbers(self, shape: tuple[int, ...], spelling: tuple[set[type], str]) -> Array:
+    def numbers(self, shape: tuple[int, ...], spelling: Spelling) -> Array:
         """Floats, or Fractions if any entry is written as one."""
         entries = self.entries(shape, *spelling)
         if spelling is not FRACTIONS and str not in set(map(type, entries)):

@@ -1,5 +1,6 @@
-"""What version 1 of the format holds, and how JSON spells it. Nothing here may change without a new version."""
+"""What the format holds, and how JSON spells it. What a released version holds may never change."""
 
+import inspect
 import json
 from collections import Counter
 from fractions import Fraction
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import Array
 from ..base.errors import InputError
 from ..base.numbers import fraction_text, quoted
 from ..kernels import RBF, Polynomial, Precomputed
+from ..kkt.families import Family
+from ..models.problem import Classification
 
 FORMAT, VERSION = "cvxmargin-solution", 2
 KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
@@ -20,18 +22,16 @@ KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "rbf": (RBF, ("gamma",)),
     "precomputed": (Precomputed, ()),
 }
-ANSWER = {
-    "svm": ("objective", "w", "b", "b_interval", "lam", "mu", "xi"),
-    "softmax": ("objective", "W", "b", "lam", "mu", "xi", "probabilities"),
-}
+# The fields of a problem, in the order of the file. Each family has those that its constructor takes.
+PROBLEM = ("C", "nu", "epsilon", "fit_intercept", "loss", "kernel", "classes", "y", "sample_weight", "X")
 SOURCE = ("feature_names", "label_name", "columns", "label_column", "column_count", "lines", "mean", "scale")
 LABEL_TYPES = (bool, int, float, str)
 
 
-def least_slack(solution: Any) -> Array:
-    """The ξ of a certificate. The conditions alone would let a sample of weight zero have more."""
-    slack = 1 - solution.report.samples["margin"]
-    return np.where(slack > 0, slack, 0 * slack)
+def problem_fields(family: Family) -> list[str]:
+    names = {*inspect.signature(family.problem_type).parameters}
+    names |= {"classes"} if issubclass(family.problem_type, Classification) else set()
+    return [name for name in PROBLEM if name in names]
 
 
 def encode(document: Any) -> str:

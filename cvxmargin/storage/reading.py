@@ -1,6 +1,7 @@
 """From a file to a checked solution."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -8,23 +9,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .. import kkt
 from ..base import limits
-from ..base.arrays import Array, frozen
+from ..base.arrays import Array, Matrix, frozen
 from ..base.errors import InputError, KKTError
 from ..base.numbers import visible
-from ..models.softmax import SoftmaxProblem
+from ..kkt.families import FAMILIES, Family
+from ..models.problem import Targets
 from ..models.source import Source
-from ..models.svm import SVMProblem
 from . import layout
-from .fields import EITHER, FLOATS, FRACTIONS, Field
+from .fields import EITHER, FLOATS, FRACTIONS, Field, Spelling
 from .recheck import recheck
 
 _CHUNK = 1 << 20
 _LARGEST_POSITION = 2**53 - 1  # every JSON reader holds integers up to here
 
 
-def load(path: str | os.PathLike[str]) -> kkt.SVMSolution | kkt.SoftmaxSolution:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a file written by `save`, and check its answer again against the problem in it.
 
     Raises
@@ -84,59 +84,74 @@ def _solution(document: Any) -> Any:
 
         return restore(file)
     file.only("format", "version", "model", "exact", "method", "answer", "problem", "source")
-    model, method = file["model"].choice(layout.ANSWER), file["method"].text()
-    kernel = file["problem"]["kernel"]["name"].choice(layout.KERNELS) if model == "svm" else "linear"
-    exact = file["exact"].choice([False] if model == "softmax" or kernel == "rbf" else [True, False])
+    family, method = FAMILIES[file["model"].choice(FAMILIES)], file["method"].text()
+    if version < family.format_version:
+        raise file["version"].wrong(f'{family.format_version} for the model "{family.name}"')
+    has_kernel = "kernel" in layout.problem_fields(family)
+    rational = family.problem_type.IS_QUADRATIC and not (
+        has_kernel and file["problem"]["kernel"]["name"].value == "rbf"
+    )
+    exact = file["exact"].choice([True, False] if rational else [False])
+    problem = family.problem_type(**_arguments(file["problem"], family, exact))
+    shapes, spelling = family.rules.shapes(problem), FRACTIONS if exact else FLOATS
+    stored = file["answer"].only(*shapes)
+    answer = {name: _part(stored[name], shape, spelling, version) for name, shape in shapes.items()}
+    problem = problem.with_source(_source(file["source"], *problem.X.shape))
+    return replace(recheck(problem, answer, undecided=True), method=method)
 
-    arguments, K = _arguments(file["problem"], model, exact)
-    m, d = arguments["X"].shape
-    shapes: dict[str, Any] = {"objective": (), "mu": (m,), "xi": (m,)}
-    if model == "softmax":
-        shapes |= {"W": (d, K), "b": (K,), "lam": (m, K), "probabilities": (m, K)}
-    else:
-        shapes |= {"w": (d,) if kernel == "linear" else None, "b": (), "b_interval": (2,), "lam": (m,)}
-        shapes |= {"mu": None} if file["problem"]["C"].value == "inf" else {}
-    stored, spelling = file["answer"].only(*shapes), FRACTIONS if exact else FLOATS
-    answer = {
-        name: stored[name].choice([None]) if shape is None else stored[name].numbers(shape, spelling)
-        for name, shape in shapes.items()
+
+def _part(field: Field, shape: tuple[int, ...] | None, spelling: Spelling, version: int) -> Any:
+    if shape is None:
+        return field.choice([None])
+    if version > 1 and field.name.endswith("_interval") and type(field.value) is list and len(field.value) == 2:
+        ends = zip(field.value, ("-inf", "inf"), strict=True)  # an interval can be open at one end
+        return [float(end) if end == endless else Field(end, field.name).numbers((), spelling) for end, endless in ends]
+    return field.numbers(shape, spelling)
+
+
+def _arguments(problem: Field, family: Family, exact: bool) -> dict[str, Any]:
+    """The arguments of the problem's constructor."""
+    names, spelling = layout.problem_fields(family), FRACTIONS if exact else EITHER
+    problem.only(*names)
+    m = problem["y"].length() if "y" in names else _row_count(problem["X"])
+    readers: dict[str, Callable[[Field], Any]] = {
+        "X": lambda X: _matrix(X, m, exact),
+        "y": lambda y: _targets(problem, family.problem_type.TARGETS, m, spelling),
+        "C": lambda C: "inf" if C.value == "inf" else C.numbers((), spelling),
+        "sample_weight": lambda weights: None if weights.value is None else weights.numbers((m,), spelling),
+        "fit_intercept": lambda flag: flag.choice([True, False]),
+        "loss": lambda loss: loss.choice(family.problem_type.LOSSES),
+        "kernel": lambda kernel: _kernel(kernel, spelling),
+        **dict.fromkeys(("nu", "epsilon"), lambda number: number.numbers((), spelling)),
     }
-    source = _source(file["source"], m, d)
-    problem = (SVMProblem if model == "svm" else SoftmaxProblem)(**arguments).with_source(source)
-    return replace(recheck(problem, answer), method=method)
+    return {name: read(problem[name]) for name, read in readers.items() if name in names}
 
 
-def _arguments(problem: Field, model: str, exact: bool) -> tuple[dict[str, Any], int]:
-    """The arguments of the problem's constructor, and the number of classes."""
-    problem.only("C", "fit_intercept", "classes", "y", "sample_weight", "X", *["loss", "kernel"] * (model == "svm"))
-    spelling = FRACTIONS if exact else EITHER
-    C, weights, y, m = problem["C"], problem["sample_weight"], problem["y"], problem["y"].length()
-    arguments = {
-        "X": _matrix(problem["X"], m, exact),
-        "C": "inf" if C.value == "inf" else C.numbers((), spelling),
-        "sample_weight": None if weights.value is None else weights.numbers((m,), spelling),
-        "fit_intercept": problem["fit_intercept"].choice([True, False]),
-    }
-    classes = _classes(problem["classes"], 2 if model == "svm" else problem["classes"].length())
-    K = len(classes)
-    if model == "svm":
-        arguments |= {"loss": problem["loss"].choice(["hinge", "squared_hinge"])}
-        arguments |= {"kernel": _kernel(problem["kernel"], spelling)}
+def _row_count(X: Field) -> int:
+    return int(X["shape"].integers((2,), 1, limits.SAVED_NUMBERS)[0]) if type(X.value) is dict else X.length()
+
+
+def _targets(problem: Field, kind: Targets, m: int, spelling: Spelling) -> Array:
+    y = problem["y"]
+    if kind == "values":
+        return y.numbers((m,), spelling)
+    classes = _classes(problem["classes"], 2 if kind == "two classes" else problem["classes"].length())
+    if kind == "two classes":
         if not (signs := y.integers((m,), -1, 1)).all():
             raise y.wrong("made of -1 and 1, with no 0")
         index = (signs + 1) // 2
     elif type(y.value[0]) is list:
-        if classes.tolist() != list(range(K)):
+        if classes.tolist() != list(range(len(classes))):
             raise problem["classes"].wrong("0, 1, 2, … when y holds distributions")
-        return arguments | {"y": y.numbers((m, K), spelling)}, K
+        return y.numbers((m, len(classes)), spelling)
     else:
-        index = y.integers((m,), 0, K - 1)
-    if len(np.unique(index)) < K:
+        index = y.integers((m,), 0, len(classes) - 1)
+    if len(np.unique(index)) < len(classes):
         raise y.wrong("a list in which every class occurs")
-    return arguments | {"y": classes[index]}, K
+    return classes[index]
 
 
-def _matrix(X: Field, m: int, exact: bool) -> Array:
+def _matrix(X: Field, m: int, exact: bool) -> Matrix:
     if exact or type(X.value) is not dict:
         X.entries((m,), {list}, "a list")
         shape = m, Field(X.value[0], f"{X.name}[0]").length()
@@ -168,8 +183,8 @@ def _classes(field: Field, count: int) -> Array:
     return classes if repr(classes.tolist()) == repr(labels) else np.array(labels, dtype=object)
 
 
-def _kernel(field: Field, spelling: Any) -> Any:
-    kind, names = layout.KERNELS[field["name"].value]
+def _kernel(field: Field, spelling: Spelling) -> Any:
+    kind, names = layout.KERNELS[field["name"].choice(layout.KERNELS)]
     field.only("name", *names)
     values = {name: field[name].numbers((), spelling) for name in names if name != "degree"}
     if "degree" in names:

@@ -1,26 +1,29 @@
 """From a solution to its file."""
 
 import json
+import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from scipy import sparse
+import numpy as np
 
-from .. import kkt
 from ..base import limits
-from ..base.arrays import Array
+from ..base.arrays import Matrix
 from ..base.errors import InputError, KKTError
 from ..base.files import write_atomically
 from ..base.inputs import rational
 from ..base.numbers import quoted
+from ..kkt.families import Family, family_of
+from ..kkt.solution import Solution
 from . import layout
-from .recheck import recheck
+from .recheck import least_slack, recheck
 
 _SMALLER = "keep the weights and the intercept with numpy.savez instead"
 
 
-def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLike[str]) -> None:
+def save(solution: Any, path: str | os.PathLike[str]) -> None:
     """Write a solution and its whole problem, data included, to one JSON file.
 
     The file of an exact solution is a certificate, which ``cvxmargin verify`` checks. A failed write leaves
@@ -28,8 +31,8 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
 
     Parameters
     ----------
-    solution : SVMSolution or SoftmaxSolution
-        Its labels must be integers, floats, booleans or text.
+    solution : a result of `solve`, or the certificate of an error from an exact solve
+        Labels must be integers, floats, booleans or text.
     path : str or path-like
 
     Examples
@@ -44,18 +47,17 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"the path is a {type(path).__name__}; give a file name")
-    if not isinstance(solution, kkt.SVMSolution | kkt.SoftmaxSolution):
+    if not isinstance(solution, Solution):
         from .programs import document
 
         write_atomically(path, layout.encode(document(solution)))
         return
-    problem = solution.problem
-    model = "svm" if isinstance(solution, kkt.SVMSolution) else "softmax"
-    answer = {name: getattr(solution, name) for name in layout.ANSWER[model]}
+    problem, family = solution.problem, family_of(solution.problem)
+    answer = {name: getattr(solution, name) for name in family.rules.shapes(problem)}
     count = max(problem.X.size, problem.X.shape[1]) + sum(getattr(part, "size", 1) for part in answer.values())
     limits.require_at_most(count, limits.SAVED_NUMBERS, "numbers in a solution file", _SMALLER)
     if problem.is_exact:
-        answer["xi"] = layout.least_slack(solution)
+        answer["xi"] = least_slack(solution)
     try:
         recheck(problem, answer)
     except KKTError as error:
@@ -64,12 +66,14 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
     text = layout.encode(
         {
             "format": layout.FORMAT,
-            "version": 1,
-            "model": model,
+            "version": family.format_version,
+            "model": family.name,
             "exact": problem.is_exact,
             "method": solution.method,
-            "answer": answer,
-            "problem": _problem(problem, model),
+            "answer": {
+                name: _open_ended(part) if name.endswith("_interval") else part for name, part in answer.items()
+            },
+            "problem": _problem(problem, family),
             "source": {name: getattr(problem.source, name) for name in layout.SOURCE},
         }
     )
@@ -77,21 +81,24 @@ def save(solution: kkt.SVMSolution | kkt.SoftmaxSolution, path: str | os.PathLik
     write_atomically(path, text)
 
 
-def _problem(problem: Any, model: str) -> dict[str, Any]:
+def _open_ended(interval: tuple[Any, Any]) -> list[Any]:
+    return [str(end) if abs(end) == math.inf else end for end in interval]
+
+
+def _problem(problem: Any, family: Family) -> dict[str, Any]:
     # A certificate holds no float, which another program might read as a slightly different number.
-    written = vars(problem) if problem.is_exact else problem.arguments
-    fields = {"C": "inf" if problem.infinite_C else written["C"], "fit_intercept": problem.fit_intercept}
-    if model == "svm":
-        fields |= {"loss": problem.loss, "kernel": _kernel(problem)}
-        y = problem.y
-    else:
-        y = written["y"] if written["y"].ndim == 2 else problem.class_index
-    return fields | {
-        "classes": [_label(label) for label in problem.classes],
-        "y": y,
-        "sample_weight": None if (written["sample_weight"] == 1).all() else written["sample_weight"],
-        "X": _matrix(written["X"]),
+    written = problem.arguments | (problem.written_numbers() if problem.is_exact else {})
+    weights, targets = written["sample_weight"], family.problem_type.TARGETS
+    writers: dict[str, Callable[[], Any]] = {
+        "C": lambda: "inf" if problem.infinite_C else written["C"],
+        "kernel": lambda: _kernel(problem),
+        "classes": lambda: [_label(label) for label in problem.classes],
+        "sample_weight": lambda: None if (weights == 1).all() else weights,
+        "X": lambda: _matrix(written["X"]),
     }
+    if targets == "two classes" or (targets == "classes" and written["y"].ndim == 1):
+        written["y"] = problem.y if targets == "two classes" else problem.class_index
+    return {name: writers[name]() if name in writers else written[name] for name in layout.problem_fields(family)}
 
 
 def _kernel(problem: Any) -> dict[str, Any]:
@@ -102,8 +109,8 @@ def _kernel(problem: Any) -> dict[str, Any]:
     return {"name": name, **values}
 
 
-def _matrix(X: Array) -> Any:
-    if not sparse.issparse(X):
+def _matrix(X: Matrix) -> Any:
+    if isinstance(X, np.ndarray):
         return X
     return {"shape": X.shape, "indptr": X.indptr, "indices": X.indices, "data": X.data}
 

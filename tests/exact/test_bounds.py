@@ -14,7 +14,7 @@ from solution_files import IRRATIONAL, RATIONAL
 
 import cvxmargin as cm
 from cvxmargin.base import limits
-from cvxmargin.exact import bounds_softmax, bounds_svm
+from cvxmargin.exact import bounds_softmax, bounds_box
 from cvxmargin.exact.balls import Work, fraction
 from cvxmargin.kernels import RBF, Polynomial, Precomputed
 
@@ -165,7 +165,7 @@ def test_a_wrong_svm_point_cannot_give_false_bounds(problem, seed, noise, as_mat
     solution = cm.solve(problem)
     lam = (solution.lam + noise) * (1 + noise * random.normal(size=len(solution.lam)))
     wrong = replace(solution, lam=lam, b=solution.b + noise * random.normal())
-    assert_every_estimate_is_sound(bounds_svm, wrong, optimum)
+    assert_every_estimate_is_sound(bounds_box, wrong, optimum)
 
 
 @pytest.mark.parametrize("name", ["softmax", "sparse_softmax", "soft_targets", "rare_class"])
@@ -193,7 +193,7 @@ def test_an_indefinite_matrix_is_not_taken_for_a_semidefinite_one():
     epsilon, C = Fraction(1, 10**15), 10**6
     solution = cm.solve(cm.SVMProblem([[1, 1], [1, 1 - epsilon]], [0, 1], C, Precomputed()))
     assert_tight(solution, 2 * C + epsilon * C**2 / 2)
-    assert_every_estimate_is_sound(bounds_svm, replace(solution, lam=np.ones(2)), 2 * C + epsilon * C**2 / 2)
+    assert_every_estimate_is_sound(bounds_box, replace(solution, lam=np.ones(2)), 2 * C + epsilon * C**2 / 2)
 
 
 def test_bounds_that_stay_wide_are_an_error():

@@ -13,7 +13,6 @@ import cvxmargin as cm
 from cvxmargin.base import limits
 from cvxmargin.exact.solve import pivot_from
 from cvxmargin.kernels import RBF, Precomputed
-from cvxmargin.solvers.box import Box
 
 TINY = Fraction(1, 10**30)
 
@@ -41,7 +40,7 @@ def test_real_data_has_no_gap_at_all():
 @given(grid_problems(costs=["1/8", "1", "100"]))
 def test_pivots_need_no_suggestion_from_floats(problem):
     rational = problem.in_fractions
-    lam = pivot_from(Box(rational), 0 * rational.sample_weight) * problem.y
+    lam = pivot_from(rational.qp, 0 * rational.sample_weight) * problem.y
     report = cm.kkt.check(problem, cm.SVMPoint(lam))
     assert report.exact and report.ok
 

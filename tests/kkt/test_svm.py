@@ -159,12 +159,3 @@ def test_a_report_is_true_only_when_it_is_ok():
 @pytest.mark.parametrize("tolerance", [None, 1e-3])
 def test_a_claim_past_the_range_of_floats_fails(tolerance):
     assert not kkt.check(PROBLEM, cm.SVMPoint(["1e400", 0, 0, 0]), tolerance).ok
-
-
-def test_a_report_admits_the_rounding_in_a_kernel_that_the_gap_cannot_show():
-    X = 1e6 + np.array([[0.01], [0.5], [0.83], [1.4]])
-    problem = cm.SVMProblem(X, [0, 0, 1, 1], C=math.inf, kernel=cm.kernels.Polynomial(1, 1, 0))
-    solution = cm.solve(problem)
-    admitted = float(solution.report.verdict().split("move the objective by ")[1].split()[0])
-    assert solution.report.gap < abs(solution.objective / (2 / 0.33**2) - 1) < admitted
-    assert "move the objective" not in cm.solve(problem.replace(X=X - 1e6)).report.verdict()

@@ -7,8 +7,8 @@ from cases import FOUR_POINTS, clouds, independent_gap
 from scipy import sparse
 
 import cvxmargin as cm
-from cvxmargin.solvers import conic, fast, refine, routes
-from cvxmargin.solvers.box import Proposal
+from cvxmargin.solvers import fast, margin, margin_models
+from cvxmargin.solvers.proposal import Proposal
 
 
 @pytest.mark.parametrize("family", [cm.SVMProblem, cm.SoftmaxProblem])
@@ -18,7 +18,7 @@ def test_auto_keeps_to_the_models_at_classroom_sizes(family, m, method):
 
 
 @pytest.mark.parametrize(
-    "m, broken, used", [(20, (conic, "svm_answers"), "fast"), (300, (fast, "proposals"), "primal")]
+    "m, broken, used", [(20, (margin_models, "answers"), "fast"), (300, (fast, "proposals"), "primal")]
 )
 def test_auto_tries_the_other_route(m, broken, used, monkeypatch):
     monkeypatch.setattr(*broken, lambda *arguments: iter(()))
@@ -26,7 +26,7 @@ def test_auto_tries_the_other_route(m, broken, used, monkeypatch):
 
 
 def test_a_wrong_point_is_never_returned(monkeypatch):
-    monkeypatch.setattr(refine, "_point", lambda problem, state: cm.SVMPoint(abs(state.alpha) * 0.999))
+    monkeypatch.setattr(margin, "_point", lambda problem, alpha, w: cm.SVMPoint(abs(alpha) * 0.999))
     with pytest.raises(cm.SolverError, match=r"no verified answer.*Not optimal.*exact=True"):
         cm.solve(cm.SVMProblem(*FOUR_POINTS))
 
@@ -35,7 +35,7 @@ def test_a_wrong_point_is_never_returned(monkeypatch):
 def test_refinement_reaches_the_optimum_from_nonsense(seed):
     problem = cm.SVMProblem(*clouds(80, 3))
     nonsense = Proposal(*np.random.default_rng(seed).normal(size=(2, 80)))
-    assert independent_gap(problem, routes.refine(problem, nonsense)) <= 1e-13
+    assert independent_gap(problem, margin.refined(problem, nonsense)) <= 1e-13
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_refinement_reaches_the_optimum_from_nonsense(seed):
         (lambda problem: cm.solve(problem, "quick"), '"quick".*"auto"'),
         (lambda problem: cm.solve_dual(problem, solver="NONE"), "not installed.*CLARABEL"),
         (lambda problem: cm.solve_dual(problem, solver="SCIPY"), "does not handle.*CLARABEL"),
-        (lambda problem: cm.solve(problem.primal()), "is a Model.*SVMProblem"),
+        (lambda problem: cm.solve(problem.X), "is a ndarray.*SVMProblem"),
     ],
 )
 def test_a_wrong_request_names_the_remedy(call, message):
@@ -87,5 +87,5 @@ def test_a_large_kernel_problem_is_checked_in_blocks():
 def test_wide_sparse_data_reaches_the_optimum_from_libsvms_start(monkeypatch):
     X = sparse.random_array((600, 2_000), density=0.01, random_state=0)
     problem = cm.SVMProblem(X, np.arange(600) % 2, C=0.2, sample_weight=np.arange(600) % 7)
-    monkeypatch.delattr("cvxmargin.solvers.fast.Program")
+    monkeypatch.delattr("cvxmargin.solvers.fast.solve_interior")
     assert independent_gap(problem, cm.solve(problem, "fast")) < 1e-13

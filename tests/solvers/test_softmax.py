@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 
 import cvxmargin as cm
-from cvxmargin.solvers import conic
+from cvxmargin.solvers import softmax
 
 every_route = pytest.mark.parametrize("method", ["primal", "dual", "fast"])
 
@@ -93,7 +93,7 @@ def test_probabilities_may_underflow(method):
 
 
 def test_newton_finishes_where_the_conic_solver_gives_up(monkeypatch):
-    monkeypatch.setattr(conic, "_solved", lambda *arguments: None)
+    monkeypatch.setattr(softmax, "solved", lambda *arguments, **options: None)
     problem = cm.SoftmaxProblem(*clouds(30, 2, classes=3))
     assert largest_gradient(problem, cm.solve(problem, "dual")) <= 1e-12
     with pytest.raises(cm.SolverError, match="refine=True"):

@@ -32,7 +32,7 @@ def again(solution, file):
 
 @pytest.mark.parametrize("name, exact", CASES)
 def test_every_variant_comes_back_to_the_last_digit(name, exact, file):
-    solution = cm.solve((RATIONAL | IRRATIONAL)[name], exact=exact)
+    solution = replace(cm.solve((RATIONAL | IRRATIONAL)[name], exact=exact), solver_gap=None)  # that belongs to the run
     loaded, text = again(solution, file), file.read_text("utf-8")
     for field in fields(solution):
         if field.name not in ("problem", "report"):

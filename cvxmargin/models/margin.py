@@ -1,0 +1,175 @@
+"""What the SVM families share: a kernel, the bounds on λ, and the `BoxQP` that their duals are."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from ..base import limits
+from ..base.arrays import Array, Matrix
+from ..base.errors import InputError
+from ..base.inputs import read_flag
+from ..base.numbers import Number, quoted
+from ..base.tolerances import EPSILON, GOOD_GAP
+from ..kernels import Kernel, Polynomial
+from .boxqp import BoxQP, Equality
+from .monomials import MonomialSpace, can_write_out
+from .problem import Problem, Statement, statement
+from .semidefinite import prove_semidefinite, require_valid
+from .space import KernelSpace, LinearSpace, Space
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class MarginProblem(Problem):
+    """A problem in which each sample has one or two margin constraints, each with a slack ξ and a multiplier λ.
+
+    A family states its `costs`, the `signs` that turn λ into the α of its `qp`, and that `qp`.
+    """
+
+    MARGINS: ClassVar[tuple[str, ...]] = ("margin",)  # the primal's constraints whose multipliers are λ
+    loss = "hinge"
+
+    @cached_property
+    def costs(self) -> Array:
+        """Cᵢ, the price of a unit of each sample's slack."""
+        raise NotImplementedError
+
+    @property
+    def signs(self) -> Array:
+        """αⱼ/λⱼ, in the shape of λ."""
+        raise NotImplementedError
+
+    @cached_property
+    def qp(self) -> BoxQP:
+        raise NotImplementedError
+
+    def written_qp(self) -> BoxQP:
+        """`qp` with its vectors in fractions, as they were written, while the samples stay in floats."""
+        return self.copy_with(**self.written_numbers(without="X"), kernel=None, space=self.space).qp
+
+    def offsets(self, values: dict[str, Number]) -> list[Number]:
+        """The multipliers of the equalities in `qp`, from b and the family's other unknowns."""
+        return [values["b"]] if self.fit_intercept else []
+
+    def sum_of_samples(self, coefficients: Array) -> Array:
+        """Σ coefficientᵢ xᵢ. With a kernel the sum cannot be written out, and the coefficients stand for it."""
+        return self.qp.space.weights_of(coefficients)
+
+    def _keep_options(self, loss: Any, fit_intercept: Any) -> None:
+        if loss not in self.LOSSES:
+            raise InputError(f"loss is {quoted(loss)}; choose {' or '.join(map(quoted, self.LOSSES))}")
+        self._keep(loss=loss, fit_intercept=read_flag(fit_intercept, "fit_intercept"))
+
+    def _keep_kernel(self, kernel: Any) -> None:
+        """The last step of a constructor."""
+        if not isinstance(kernel, Kernel | None):
+            raise InputError(
+                f"kernel is {quoted(kernel)}; give None for the linear kernel, or one of cvxmargin.kernels"
+            )
+        self._keep(kernel=kernel)
+        if not self.counted.any():
+            raise InputError("every sample has zero weight; give at least one a positive weight")
+        if (tiny := np.flatnonzero(self.counted & (self.costs < np.finfo(float).tiny))).size:
+            raise InputError(f"C × sample_weight[{tiny[0]}] is too small for floating point; make that weight 0")
+        if kernel is not None and isinstance(self.space, KernelSpace):
+            require_valid(self.space)
+
+    @property
+    def is_plain(self) -> bool:
+        return super().is_plain and self.boxed
+
+    @property
+    def squared_hinge(self) -> bool:
+        """Whether slack is charged by its square."""
+        return self.loss.startswith("squared") and not self.infinite_C
+
+    @property
+    def boxed(self) -> bool:
+        """Whether λᵢ ≤ Cᵢ."""
+        return not self.loss.startswith("squared") and not self.infinite_C
+
+    @cached_property
+    def caps(self) -> Array:
+        """The upper bound on each sample's λ."""
+        return self.costs if self.boxed else self.where_counted(math.inf)
+
+    @cached_property
+    def ridge(self) -> Array:
+        """Charging Cᵢξᵢ² takes ½ ridgeᵢλᵢ² off the dual."""
+        return self.where_counted(1 / (2 * self.costs[self.counted]) if self.squared_hinge else self.zero)
+
+    @property
+    def zero(self) -> Any:
+        """0, in this problem's kind of number."""
+        return 0 * self.sample_weight[0]
+
+    def where_counted(self, values: Array | Number) -> Array:
+        result = np.full(len(self.counted), self.zero)
+        result[self.counted] = values
+        return result
+
+    def like_lam(self, values: Array) -> Array:
+        """A value of each sample, repeated for each of its margin constraints."""
+        return values if len(self.MARGINS) == 1 else np.column_stack([values] * len(self.MARGINS))
+
+    @cached_property
+    def space(self) -> Space:
+        if self.kernel is None:
+            return LinearSpace(self.X, self.counted, self.fit_intercept, self.roundings)
+        space = KernelSpace(self.X, self.counted, self.kernel, self.roundings)
+        if self.is_exact and space.may_be_indefinite:
+            prove_semidefinite(space)
+        return space
+
+    def _box_qp(self, target: Array, equalities: Sequence[Equality]) -> BoxQP:
+        """The dual in α = signs · λ, for 0 ≤ λ ≤ caps."""
+        rising, caps, sides = self.signs.ravel() > 0, self.like_lam(self.caps).ravel(), len(self.MARGINS)
+        low, high = np.where(rising, self.zero, -caps), np.where(rising, caps, self.zero)
+        rows = None if sides == 1 else np.arange(len(caps)) // sides
+        ridge = self.like_lam(self.ridge).ravel()
+        return BoxQP(self._accurate_space(), target.ravel() + self.zero, low, high, ridge, tuple(equalities), rows)
+
+    def _accurate_space(self) -> Space:
+        """The monomials take the place of a polynomial kernel whose rounding could show in the answer."""
+        kernel = self.kernel
+        if not isinstance(kernel, Polynomial) or self.is_exact or not can_write_out(kernel, self.X.shape):
+            return self.space
+        # Without a C, nothing fixes the unit of a score, so rounding can show at any scale.
+        if self.boxed and "C" in self.arguments and EPSILON * self.caps.max() * self.space.squared_radius <= GOOD_GAP:
+            return self.space
+        return MonomialSpace(self.X, self.counted, kernel, self.fit_intercept, self.roundings)
+
+    # For the cvxpy models
+
+    def for_cvxpy(self) -> Self:
+        if self.kernel is not None:
+            what = "samples in a cvxpy model with a dense kernel matrix"
+            limits.require_at_most(self.X.shape[0], limits.MODEL_KERNEL_SAMPLES, what, 'use method="fast"')
+        return self.in_floats
+
+    @property
+    def features(self) -> Matrix:
+        """X in floats. With a kernel, features Φ for which ΦΦᵀ is the kernel matrix."""
+        problem = self.for_cvxpy()
+        return problem.space.factor if isinstance(problem.space, KernelSpace) else problem.X
+
+    def squared_norm(self, alpha: "cp.Expression") -> "cp.Expression":
+        """‖Σ αᵢφ(xᵢ)‖², which with a kernel is ΣΣ αᵢαⱼ k(xᵢ, xⱼ)."""
+        import cvxpy as cp
+
+        problem = self.for_cvxpy()
+        if isinstance(problem.space, KernelSpace):
+            return cp.quad_form(alpha, cp.psd_wrap(problem.space.matrix))
+        return cp.sum_squares(problem.X.T @ alpha)
+
+    def _stated(self, lines: dict[str, str]) -> Statement:
+        """These formulas, with the kernel in place of the inner product, and without b if there is none."""
+        changes = {} if self.kernel is None else {"xᵢ·xⱼ": "k(xᵢ, xⱼ)", "w·xᵢ": "w·φ(xᵢ)"}
+        changes |= {} if self.fit_intercept else {" + b": "", " − b": ""}
+        for old, new in changes.items():
+            lines = {name: text.replace(old, new) for name, text in lines.items()}
+        return statement({name: text for name, text in lines.items() if self.fit_intercept or name != "balance"})
