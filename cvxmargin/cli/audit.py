@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from .output import conditions_json, json_option, print_json
-from .problem import DataRequest, data_options, source_of
+from .problem import DataRequest, data_options
 
 
 @click.command("audit")
@@ -23,7 +23,7 @@ def command(model: str, data: DataRequest, cost: str | None, tolerance: str | No
     from ..verify.audit.judging import audit_from
 
     dataset = data.read()
-    result = audit_from(source_of(dataset), model, dataset.X, dataset.labels, cost, tolerance=tolerance)
+    result = audit_from(dataset.source, model, dataset.X, dataset.labels, cost, tolerance=tolerance)
     if as_json:
         samples, features = dataset.X.shape
         print_json({"samples": samples, "features": features, "dropped": dataset.dropped} | _summary(result))

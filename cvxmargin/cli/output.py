@@ -4,13 +4,15 @@ import json
 import math
 import os
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..base.errors import InputError
 from ..base.numbers import fraction_text, visible
-from ..datafiles import Dataset
+
+if TYPE_CHECKING:
+    from ..datafiles.samples import Dataset
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 
@@ -37,7 +39,7 @@ def conditions_json(report: Any) -> list[dict[str, Any]]:
     return [{name: getattr(condition, name) for name in names} for condition in report.conditions]
 
 
-def print_remarks(dataset: Dataset) -> None:
+def print_remarks(dataset: "Dataset") -> None:
     """Say what the user should know about how a file was read."""
     for warning in dataset.warnings:
         click.echo(f"warning: {warning}", err=True)

@@ -1,16 +1,20 @@
 """``cvxmargin predict``."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..base.errors import InputError
 from ..base.numbers import quoted, show, visible
-from ..datafiles import Dataset, Layout
+from ..datafiles import Layout, Request
 from .layout import layout_options
 from .output import json_option, print_json, print_remarks
 from .problem import drop_missing_option
+
+if TYPE_CHECKING:
+    from ..datafiles.samples import Dataset
 
 
 @click.command("predict")
@@ -64,29 +68,29 @@ def command(
         click.echo(f"\naccuracy {correct / len(positions):.2%} ({correct:,} of {len(positions):,})")
 
 
-def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missing: bool, exact: bool) -> Dataset:
+def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missing: bool, exact: bool) -> "Dataset":
     from ..datafiles.cells import tidy
-    from ..datafiles.columns import ModelColumns
-    from ..datafiles.read import read_for_prediction
+    from ..datafiles.columns import Trained
+    from ..datafiles.read import read
 
     source, count = problem.source, problem.X.shape[1]
     names, columns = source.feature_names, source.columns
     if names and columns is None and source.lines is None:  # a data frame's names are matched like a header
         names, columns = tuple(map(tidy, names)), tuple(range(count))
     label_name = source.label_name if label is None else tidy(label)
-    model = ModelColumns(count, names, label_name, columns, source.label_column, source.column_count)
+    model = Trained(replace(source, feature_names=names, label_name=label_name, columns=columns), count)
     try:
-        dataset = read_for_prediction(file, layout, model, drop_missing=drop_missing, exact=exact)
+        dataset = read(Request(file, layout, drop_missing=drop_missing, exact=exact), model)
     except InputError as error:  # the readers name the flag of solve
         raise InputError(str(error).replace("omit --exact", "add --float").replace(", or use --exact", "")) from None
-    if label is not None and (dataset.label_name or "").casefold() != tidy(label).casefold():
+    if label is not None and (dataset.source.label_name or "").casefold() != tidy(label).casefold():
         if names is None or columns is None:
             raise InputError("the model has no column names, so the columns go by position; omit --label")
         raise InputError(f"--label: no column other than the features has the header {quoted(label)}; check the name")
     return dataset
 
 
-def _predict(solution: Any, dataset: Dataset, exact: bool) -> tuple[Any, Any]:
+def _predict(solution: Any, dataset: "Dataset", exact: bool) -> tuple[Any, Any]:
     """Each sample's position among the classes, and its f(x) or its probabilities."""
     import numpy as np
 
@@ -101,7 +105,7 @@ def _predict(solution: Any, dataset: Dataset, exact: bool) -> tuple[Any, Any]:
     return ((scores > 0).astype(int), scores) if scores.ndim == 1 else (scores.argmax(axis=1), softmax(scores))
 
 
-def _true_positions(classes: list[Any], dataset: Dataset) -> Any:
+def _true_positions(classes: list[Any], dataset: "Dataset") -> Any:
     """Each label's position among the classes, or -1. None if the file has no label that the model knows."""
     import numpy as np
 
@@ -124,11 +128,10 @@ def _true_positions(classes: list[Any], dataset: Dataset) -> Any:
 
 def _meaning(label: Any) -> Any:
     """What a label is, however it was spelled or typed: 1 is "+1" and 1.0, and True is "TRUE"."""
-    from ..datafiles.cells import NumberReader, tidy
-    from ..datafiles.samples import folded
+    from ..datafiles.cells import folded, label_of, tidy
 
     try:
-        return folded(NumberReader(".", False).label(str(label)))
+        return folded(label_of(str(label)))
     except InputError:  # a class from Python can have a name that a file reserves, such as "NA"
         return tidy(str(label))
 

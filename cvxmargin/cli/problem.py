@@ -2,36 +2,28 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..base.errors import InputError
-from ..datafiles import Dataset, Layout
+from ..datafiles import Request
 from .layout import layout_options
 from .output import print_remarks
+
+if TYPE_CHECKING:
+    from ..datafiles.samples import Dataset
 
 _KERNEL_OPTIONS = {"degree": ("poly",), "gamma": ("poly", "rbf"), "coef0": ("poly",)}
 
 
-@dataclass(frozen=True)
-class DataRequest:
-    """A data file, and which parts of it to use."""
+class DataRequest(Request):
+    def read(self, exact: bool = False) -> "Dataset":
+        from ..datafiles.read import read
 
-    file: str
-    layout: Layout
-    label: str | None
-    features: str | None
-    classes: str | None
-    drop_missing: bool
-
-    def read(self, exact: bool = False) -> Dataset:
-        from ..datafiles.read import read_training
-
-        choices: dict[str, Any] = {name: getattr(self, name) for name in ("label", "features", "classes")}
-        dataset = read_training(self.file, self.layout, **choices, drop_missing=self.drop_missing, exact=exact)
+        dataset = read(replace(self, exact=exact))
         print_remarks(dataset)
         return dataset
 
@@ -49,11 +41,11 @@ class ModelRequest:
     intercept: bool
     standardize: bool
 
-    def problem(self, dataset: Dataset, C: Any) -> Any:
+    def problem(self, dataset: "Dataset", C: Any) -> Any:
         from ..models.softmax import SoftmaxProblem
         from ..models.svm import SVMProblem
 
-        source, class_count = source_of(dataset), len(set(dataset.labels.tolist()))
+        source, class_count = dataset.source, len(set(dataset.labels.tolist()))
         if self.standardize:
             if self.kernel == "precomputed":
                 raise InputError("--standardize does not apply to a precomputed kernel matrix; omit it")
@@ -82,14 +74,6 @@ class ModelRequest:
         return Precomputed() if self.kernel == "precomputed" else None
 
 
-def source_of(dataset: Dataset) -> Any:
-    """The names and line numbers that a problem keeps of its file."""
-    from ..models.source import Source
-
-    names = ("feature_names", "label_name", "columns", "label_column", "column_count", "lines")
-    return Source(**{name: getattr(dataset, name) for name in names})
-
-
 def _taken(kind: Any, options: dict[str, Any]) -> Any:
     return kind(**{field.name: options.pop(field.name) for field in fields(kind)})
 
@@ -113,7 +97,8 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @layout_options
     @functools.wraps(command)
     def with_data(**options: Any) -> Any:
-        data = _taken(DataRequest, options)
+        names = "file", "layout", "label", "features", "classes", "drop_missing"
+        data = DataRequest(*map(options.pop, names))
         return command(data=data, **options)
 
     return with_data

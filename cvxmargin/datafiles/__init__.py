@@ -1,5 +1,5 @@
 """Data files as people save them. The readers are in `read`, which loads numpy and so is imported on first use."""
 
-from .dataset import Dataset, Layout
+from .request import Layout, Request
 
-__all__ = ["Dataset", "Layout"]
+__all__ = ["Layout", "Request"]

@@ -1,9 +1,10 @@
 """What one cell means: a number, a missing value or text."""
 
+import csv
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -59,6 +60,18 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.replace("\u200b", "").split()))
 
 
+def listed(names: Sequence[object], most: int = 12) -> str:
+    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def split_list(text: str, option: str) -> list[str]:
+    """The items of an option such as ``a,b``. An item that holds a comma is written in double quotes."""
+    items = [item for item in next(csv.reader([tidy(text).replace("，", ",")], skipinitialspace=True), []) if item]
+    if not items:
+        raise InputError(f"{option} is empty; give a list such as {option} 1,2")
+    return [item.strip() for item in items]
+
+
 def decimal_mark(cells: Iterable[tuple[int, str]], plain_points: bool) -> str:
     """The decimal mark of the first (line, cell) that can be read in one way only.
 
@@ -82,7 +95,7 @@ class NumberReader:
 
     mark: str
     exact: bool
-    grouped: str | None = None  # the first cell, such as 1,234, whose only mark was taken to separate thousands
+    remark: str | None = None  # on the first cell, such as 1,234, whose only mark was taken to separate thousands
 
     def number(self, cell: str) -> Number:
         text, rival = plain(cell, self.mark), plain(cell, _OTHER_MARK[self.mark])
@@ -93,8 +106,8 @@ class NumberReader:
             )
         if text is None:
             raise UnusableCell(_fault(cell))
-        if rival is not None and _OTHER_MARK[self.mark] in cell:
-            self.grouped = self.grouped or cell
+        if rival is not None and _OTHER_MARK[self.mark] in cell and not self.remark:
+            self.remark = f"{quoted(cell)} was read as {text}, with a thousands mark; --decimal confirms it"
         if self.exact:
             return to_fraction(text)
         value = to_float(to_fraction(text) if "/" in text else text)
@@ -115,14 +128,19 @@ class NumberReader:
             return None
         return values if math.isfinite(sum(values)) else None
 
-    def label(self, cell: str) -> Fraction | str:
-        """A label's value, which is the same for 1, +1 and 1.0."""
-        text = plain(cell, self.mark) or plain(cell, _OTHER_MARK[self.mark])
-        if text is not None:
-            return to_fraction(text)
-        if is_missing(tidy(cell)) or _is_formula(cell):
-            raise UnusableCell(_fault(cell) if _is_formula(cell) else f"the label is missing ({quoted(cell)})")
-        return tidy(cell)
+
+def label_of(cell: str, mark: str = ".") -> Fraction | str:
+    """A label's value, which is the same for 1, +1 and 1.0."""
+    if text := plain(cell, mark) or plain(cell, _OTHER_MARK[mark]):
+        return to_fraction(text)
+    if is_missing(tidy(cell)) or _is_formula(cell):
+        raise UnusableCell(_fault(cell) if _is_formula(cell) else f"the label is missing ({quoted(cell)})")
+    return tidy(cell)
+
+
+def folded(label: object) -> object:
+    """What is left of a label without the differences that are more likely slips than classes."""
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".") if isinstance(label, str) else label
 
 
 def _is_formula(cell: str) -> bool:

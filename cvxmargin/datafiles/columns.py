@@ -1,6 +1,5 @@
 """Choosing the columns of a table: by the user's options, or to suit a saved model."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +11,9 @@ import numpy as np
 from ..base.arrays import Array
 from ..base.errors import InputError
 from ..base.numbers import quoted
-from .cells import is_number, tidy
+from ..models.source import Source
+from .cells import is_number, listed, split_list, tidy
+from .request import Request
 from .shape import LABEL_NAMES
 from .table import Table
 
@@ -23,40 +24,23 @@ _RANGE = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 
 
 @dataclass(frozen=True)
-class ModelColumns:
-    """What a saved model remembers of the file that it was trained on. See `Dataset`."""
+class Trained:
+    """What a saved model remembers of the file that it was trained on."""
 
+    source: Source
     feature_count: int
-    feature_names: Sequence[str] | None
-    label_name: str | None
-    columns: Sequence[int] | None
-    label_column: int | None
-    column_count: int | None
 
     @property
     def indices(self) -> list[int] | None:
         """The features' indices in a LIBSVM training file, unless they were simply 1, 2, 3, …"""
-        if self.columns is None and self.feature_names and all(map(_INDEX.fullmatch, self.feature_names)):
-            return list(map(int, self.feature_names))
-        return None
+        names = self.source.feature_names if self.source.columns is None else None
+        return list(map(int, names)) if names and all(map(_INDEX.fullmatch, names)) else None
 
     @property
     def ranks(self) -> Array:
         """Each feature's place among the features, in the order of the training file and not of ``--features``."""
-        places = self.columns or self.indices
+        places = self.source.columns or self.indices
         return np.argsort(places).argsort() if places else np.arange(self.feature_count)
-
-
-def listed(names: Sequence[object], most: int = 12) -> str:
-    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
-
-
-def split_list(text: str, option: str) -> list[str]:
-    """The items of an option such as ``a,b``. An item that holds a comma is written in double quotes."""
-    items = [item for item in next(csv.reader([tidy(text).replace("，", ",")], skipinitialspace=True), []) if item]
-    if not items:
-        raise InputError(f"{option} is empty; give a list such as {option} 1,2")
-    return [item.strip() for item in items]
 
 
 def _named(name: str, names: Sequence[str], kind: str = "column") -> int | None:
@@ -88,14 +72,6 @@ def expand(items: list[str], names: Sequence[str], last: int) -> list[str]:
     return expanded
 
 
-def name_of(table: Table, column: int) -> str:
-    return (table.names and table.names[column]) or f"column {column + 1}"
-
-
-def describe(table: Table, column: int) -> str:
-    return f"column {quoted(table.names[column]) if table.names and table.names[column] else column + 1}"
-
-
 def _never(table: Table, columns: Iterable[int], test: Callable[[str], bool]) -> list[int]:
     """The columns in which no cell passes a test."""
     columns = list(columns)
@@ -115,8 +91,9 @@ def _content(table: Table) -> list[int]:
     return [j for j in range(table.width) if j not in left_out]
 
 
-def choose(table: Table, label: str | None, features: str | None, warnings: list[str]) -> tuple[list[int], int]:
+def choose(table: Table, request: Request, warnings: list[str]) -> tuple[list[int], int]:
     """The feature columns and the label column that ``--features`` and ``--label`` ask for."""
+    label, features = request.label, request.features
     names, content = table.names or [""] * table.width, _content(table)
     if not content:
         raise InputError("there are no rows below the header; check the file and --header")
@@ -135,16 +112,14 @@ def choose(table: Table, label: str | None, features: str | None, warnings: list
     if not columns:
         raise InputError("there is only one column; give features and a label on each line, and check --delimiter")
     if label_column in columns:
-        raise InputError(
-            f"{describe(table, label_column)} is both a feature and the label; check --features and --label"
-        )
+        raise InputError(f"{table.describe(label_column)} is both a feature and the label; check --label")
     if (repeated := Counter(columns).most_common(1)[0])[1] > 1:
-        raise InputError(f"--features gives {describe(table, repeated[0])} twice; give it once")
+        raise InputError(f"--features gives {table.describe(repeated[0])} twice; give it once")
     _require_numeric(table, columns)
     named = [j for j in (label_column, *columns) if names[j].lower() in LABEL_NAMES]
     if label is None and features is None and named and named[0] != label_column:
         warnings.append(
-            f"the last column was taken as the label, and {describe(table, named[0])} as a feature; check --label"
+            f"the last column was taken as the label, and {table.describe(named[0])} as a feature; check --label"
         )
     return columns, label_column
 
@@ -153,27 +128,34 @@ def _require_numeric(table: Table, columns: list[int]) -> None:
     text = set(_never(table, columns, is_number))
     if text and (row := next((row for row in table if len(row.cells) == table.width), None)):
         column = min(text)
-        usable = [name_of(table, j) if table.names else j + 1 for j in columns if j not in text]
+        usable = [table.name(j) if table.names else j + 1 for j in columns if j not in text]
         raise InputError(
-            f"{describe(table, column)} holds no numbers (line {row.line} has {quoted(row.cells[column])}); "
+            f"{table.describe(column)} holds no numbers (line {row.line} has {quoted(row.cells[column])}); "
             f"name it with --label if it is the label, or choose the columns with --features"
             + (f" from {listed(usable)}" if usable else "")
         )
 
 
-def match(table: Table, model: ModelColumns, header: bool | None) -> tuple[list[int], int | None]:
+def match(table: Table, model: Trained, header: bool | None) -> tuple[list[int], int | None]:
     """The columns that hold a model's features, and its label if the file has one."""
-    if table.names and model.feature_names and model.columns is not None:
-        return _match_names(table, model.feature_names, model.columns, model.label_name)
-    if header is None and model.columns and model.feature_names:
-        _require_no_header(table, set(model.feature_names))
+    source = model.source
+    if source.feature_names and source.columns:
+        if table.names:
+            return _match_names(table, source.feature_names, source.columns, source.label_name)
+        # A header of numbers, such as wavelengths, looks like a sample to all but the model that was trained on it.
+        for row in takewhile(lambda row: header is None and row.line <= table.body.start, table.rows):
+            if set(source.feature_names) <= set(map(tidy, row.cells)):
+                raise InputError(
+                    f"line {row.line} holds the names of the model's features, but does not look like this table's "
+                    "header; use --header or --no-header, and check --delimiter"
+                )
     content, count = _content(table), model.feature_count
     if len(content) == count:
         return [content[j] for j in model.ranks], None
-    if model.columns and table.width == model.column_count and len(content) > count:
-        return list(model.columns), model.label_column
+    if source.columns and table.width == source.column_count and len(content) > count:
+        return list(source.columns), source.label_column
     # One more column is the label only if no column came before the features in training.
-    leading = max(model.columns or [0]) < count and max(model.indices or [0]) <= count
+    leading = max(source.columns or [0]) < count and max(model.indices or [0]) <= count
     if len(content) == count + 1 and leading:
         return [content[j] for j in model.ranks], content[-1]
     raise InputError(
@@ -182,20 +164,10 @@ def match(table: Table, model: ModelColumns, header: bool | None) -> tuple[list[
     )
 
 
-def _require_no_header(table: Table, names: set[str]) -> None:
-    """A header of numbers, such as wavelengths, looks like a sample to all but the model that was trained on it."""
-    for row in takewhile(lambda row: row.line <= table.body.start, table.rows):
-        if names <= set(map(tidy, row.cells)):
-            raise InputError(
-                f"line {row.line} holds the names of the model's features, but does not look like this table's "
-                "header; use --header or --no-header, and check --delimiter"
-            )
-
-
 def _match_names(
     table: Table, wanted: Sequence[str], trained: Sequence[int], label_name: str | None
 ) -> tuple[list[int], int | None]:
-    names = [name_of(table, j) for j in range(table.width)]
+    names = [table.name(j) for j in range(table.width)]
     columns = [
         j if j < table.width and names[j] == name else _named(name, names)
         for name, j in zip(wanted, trained, strict=True)

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from statistics import multimode
 from typing import NamedTuple
 
 from ..base.errors import InputError
@@ -14,7 +14,6 @@ from . import limits
 from .cells import is_number, is_text
 
 MARKS = "\t;；|,，"  # on a tie the earlier wins, since a comma may also be a decimal mark
-_SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2_000  # of each line; the start of a wide row shows its delimiter
 _COMMENT = re.compile(r"\s*(#+( |$)|```)")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
@@ -90,8 +89,7 @@ class _Fit(NamedTuple):
 def _fit(lines: list[str], delimiter: str) -> _Fit:
     rows = [cells for line in lines if len(cells := _split(line, delimiter)) > 1]
     data = [cells for cells in rows if any(map(is_number, cells))]
-    widths = Counter(map(len, data or rows))
-    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    width = max(multimode(map(len, data or rows)), default=0)
     body = [cell for cells in data if len(cells) == width for cell in cells]
     regular = sum(len(cells) == width for cells in rows)
     return _Fit(sum(map(is_number, body)), sum(map(is_text, body)), width, regular)
@@ -102,7 +100,7 @@ def find_delimiter(lines: list[str]) -> str:
     if declared := _SEP_LINE.fullmatch(lines[0]):
         return declared[1]
     content = (line[:_SAMPLE_CHARACTERS] for line in lines if line.strip() and not _COMMENT.match(line))
-    sample = list(islice(content, _SAMPLE_LINES))
+    sample = list(islice(content, limits.SAMPLED_ROWS))
     fits = {mark: _fit(sample, mark) for mark in MARKS}
     mark = max(fits, key=lambda mark: (fits[mark].numbers, fits[mark].regular))
     best, spaces = fits[mark], _fit(sample, " ")

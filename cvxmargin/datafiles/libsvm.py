@@ -5,26 +5,24 @@ scikit-learn's loader gives neither line numbers nor the digits as written, and 
 
 import re
 from array import array
-from collections import Counter
-from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
-from typing import Any
+from statistics import mode
 
 import numpy as np
 from scipy import sparse
 
+from ..base.arrays import Array
 from ..base.errors import InputError
 from ..base.numbers import quoted
 from . import limits
-from .columns import ModelColumns, expand, split_list
-from .dataset import Dataset
-from .samples import Samples, require_exact_size
+from .cells import split_list
+from .columns import Trained, expand
+from .samples import Dataset, Samples, require_exact_size
 
-_SAMPLE_LINES = 200
 # Commas and a second colon rule out a table with a time of day in it.
-_LINE = re.compile(r"\s*([^\s:]+\s+)?(qid:\S+\s+)?-?\d+:[^\s,;:|]*(\s+\S+:\S*)*\s*")
-_PAIRS = re.compile(r"([0-9]{1,18}:[^ :]* )*")
+_LINE = re.compile(r"([^ :]+ )?(qid:\S+ )?-?\d+:[^ ,;:|]*( \S+:\S*)*")
+_PAIRS = re.compile(r"([0-9]{1,18}:[^ :,]* )*")
 
 
 def _tokens(line: str) -> list[str]:
@@ -33,19 +31,22 @@ def _tokens(line: str) -> list[str]:
 
 def is_libsvm(lines: list[str]) -> bool:
     """Whether at least half of the first lines that hold more than a label are in this format."""
-    content = (tokens for line in lines if (tokens := _tokens(line)))
-    sample = [tokens for tokens in islice(content, _SAMPLE_LINES) if tokens[1:] or ":" in tokens[0]]
-    return bool(sample) and 2 * sum(bool(_LINE.fullmatch(" ".join(tokens[:4]))) for tokens in sample) >= len(sample)
+    content = islice(filter(None, map(_tokens, lines)), limits.SAMPLED_ROWS)
+    sample = [" ".join(tokens[:4]) for tokens in content if tokens[1:] or ":" in tokens[0]]
+    return 2 * sum(bool(_LINE.fullmatch(start)) for start in sample) >= len(sample) > 0
 
 
-def _pairs(line: int, tokens: list[str]) -> tuple[list[int], list[str]]:
-    """The indices of one sample, and its values as written."""
-    text = " ".join([*tokens, ""])
-    if not _PAIRS.fullmatch(text):
-        token = next(token for token in tokens if not _PAIRS.fullmatch(token + " "))
+def _parsed(line: int, tokens: list[str]) -> tuple[str, list[int], list[str]]:
+    """The label of one sample, its indices, and its values as written."""
+    label = "" if ":" in tokens[0] else tokens.pop(0)
+    if "," in label:
+        raise InputError(f"line {line}: {quoted(label)} is a list of labels; give each sample one label")
+    pairs = tokens[1:] if tokens and tokens[0].startswith("qid:") else tokens
+    if not _PAIRS.fullmatch(text := " ".join([*pairs, ""])):
+        token = next(token for token in pairs if not _PAIRS.fullmatch(token + " "))
         raise InputError(
-            f"line {line}: {quoted(token)} is not a LIBSVM feature; write index:value, as in 3:0.5, "
-            f"with an index up to the limit of {limits.FEATURE_INDEX:,}"
+            f"line {line}: {quoted(token)} is not a LIBSVM feature; write index:value, as in 3:0.5, with a decimal "
+            f"point and an index up to the limit of {limits.FEATURE_INDEX:,}"
         )
     parts = text.replace(":", " ").split(" ")[:-1]
     indices = list(map(int, parts[::2]))
@@ -55,84 +56,55 @@ def _pairs(line: int, tokens: list[str]) -> tuple[list[int], list[str]]:
             "number the features from 1 without gaps"
         )
     if len(set(indices)) < len(indices):
-        raise InputError(f"line {line} gives feature {Counter(indices).most_common(1)[0][0]} twice; give it once")
-    return indices, parts[1::2]
+        raise InputError(f"line {line} gives feature {mode(indices)} twice; give it once")
+    return label, indices, parts[1::2]
 
 
-class _Entries:
-    """The indices of a file's values, row by row."""
-
-    def __init__(self, lines: list[str], samples: Samples) -> None:
-        self.samples, self.indices, self.ends = samples, array("i"), array("q", [0])
-        self.zero_line = 0  # the first line with index 0
-        self.last = 0  # the largest index; rows that are left out count too
-        for line, text in enumerate(lines, 1):
-            if tokens := _tokens(text):
-                self._add(line, tokens)
-
-    def _add(self, line: int, tokens: list[str]) -> None:
-        label = "" if ":" in tokens[0] else tokens.pop(0)
-        if "," in label:
-            raise InputError(f"line {line}: {quoted(label)} is a list of labels; give each sample one label")
-        indices, cells = _pairs(line, tokens[1:] if tokens and tokens[0].startswith("qid:") else tokens)
-        if "," in "".join(cells):
-            raise InputError(f"line {line} has a comma; the LIBSVM format has decimal points and no thousands marks")
-        self.last = max(self.last, max(indices, default=0))
-        if not self.zero_line and 0 in indices:
-            self.zero_line = line
-        if self.samples.add(line, label, "", cells, lambda position: f"feature {indices[position]}"):
-            self.indices.extend(indices)
-            self.ends.append(len(self.indices))
-
-    def dataset(self, wanted: Any, warnings: list[str]) -> Dataset:
-        """The samples, with one column for each of the `wanted` indices."""
-        samples = self.samples
-        labels = samples.labels(warnings)
-        shape = len(samples.lines), len(wanted)
-        column_of = np.full(max(self.last, int(wanted.max())) + 1, -1, dtype=np.int32)
-        column_of[wanted] = np.arange(len(wanted))
-        columns = column_of[np.asarray(self.indices)]
-        used = columns >= 0
-        place = np.repeat(np.arange(shape[0], dtype=np.int32), np.diff(self.ends))[used], columns[used]
-        if samples.reader.exact:
-            require_exact_size(shape[0] * shape[1])
-            X = np.full(shape, Fraction(0), dtype=object)
-            X[place] = np.array(samples.values, dtype=object)[used]
-        else:
-            X = sparse.csr_array((np.asarray(samples.values)[used], place), shape=shape)
-            X.eliminate_zeros()
-        return Dataset(X, labels, np.array(samples.lines), dropped=samples.dropped)
+def read(lines: list[str], samples: Samples, model: Trained | None) -> Dataset:
+    """Indices other than 1, 2, 3, … become the features' names, so that a model keeps them."""
+    indices, ends = array("i"), array("i", [0])
+    zero_line = last = 0  # the first line with index 0, and the largest index; rows that are left out count too
+    for line, tokens in enumerate(map(_tokens, lines), 1):
+        if tokens:
+            label, own, cells = _parsed(line, tokens)
+            zero_line, last = zero_line or line * (0 in own), max(last, max(own, default=0))
+            if samples.add(line, label, "", cells, lambda position: f"feature {own[position]}"):  # noqa: B023
+                indices.extend(own)
+                ends.append(len(indices))
+    features, exact = samples.request.features, samples.request.exact
+    wanted = _numbered_as(model, zero_line) if model else _chosen(features, 0 if zero_line else 1, last)
+    if model and last > wanted.max():
+        samples.warnings.append(f"the model has no feature past {wanted.max()}, so those up to {last} were ignored")
+    # A sparse matrix cannot hold fractions, so in exact mode it holds each value's place in the list.
+    entries = np.arange(1, len(indices) + 1) if exact else samples.values
+    X = sparse.csr_array((entries, indices, ends), shape=(len(ends) - 1, max(last, wanted.max()) + 1))[:, wanted]
+    X.sort_indices()
+    X.eliminate_zeros()
+    if exact:
+        require_exact_size(X.shape[0] * X.shape[1])
+        X = np.array([Fraction(0), *samples.values])[X.toarray()]
+    return samples.dataset(X, feature_names=tuple(map(str, wanted)) if not model and (zero_line or features) else None)
 
 
-def read_training(lines: list[str], features: str | None, samples: Samples, warnings: list[str]) -> Dataset:
-    """Read a file to train on. Indices other than 1, 2, 3, … become the features' names, so that a model keeps them."""
-    entries = _Entries(lines, samples)
-    first = 0 if entries.zero_line else 1
-    if entries.last < first:
+def _chosen(features: str | None, first: int, last: int) -> Array:
+    if last < first:
         raise InputError("no line has a feature; write them as index:value, as in 3:0.5")
-    wanted = np.arange(first, entries.last + 1)
-    if features is not None:
-        items = expand(split_list(features, "--features"), [], entries.last)
-        for item in items:
-            if not (re.fullmatch("[0-9]{1,9}", item) and first <= int(item) <= entries.last):
-                raise InputError(f"--features: there is no feature {quoted(item)}; give {first} to {entries.last}")
-        wanted = np.array(list(dict.fromkeys(map(int, items))))
-    dataset = entries.dataset(wanted, warnings)
-    return dataset if first == 1 and features is None else replace(dataset, feature_names=tuple(map(str, wanted)))
+    if features is None:
+        return np.arange(first, last + 1)
+    items = expand(split_list(features, "--features"), [], last)
+    for item in items:
+        if not (re.fullmatch("[0-9]{1,9}", item) and first <= int(item) <= last):
+            raise InputError(f"--features: there is no feature {quoted(item)}; give {first} to {last}")
+    return np.array(list(dict.fromkeys(map(int, items))))
 
 
-def read_for_model(lines: list[str], model: ModelColumns, samples: Samples, warnings: list[str]) -> Dataset:
-    """Read a file to predict, with its features numbered as in the training file."""
-    entries = _Entries(lines, samples)
-    if indices := model.indices:
-        wanted = np.array(indices)
-    elif entries.zero_line and model.columns is None:
+def _numbered_as(model: Trained, zero_line: int) -> Array:
+    """The indices that the model's features have in a file to predict."""
+    if model.indices:
+        return np.array(model.indices)
+    if zero_line and model.source.columns is None:
         raise InputError(
-            f"line {entries.zero_line} has feature 0, but the model's features are numbered from 1; "
+            f"line {zero_line} has feature 0, but the model's features are numbered from 1; "
             "number them as in the training file"
         )
-    else:
-        wanted = model.ranks + (0 if entries.zero_line else 1)
-    if entries.last > wanted.max():
-        warnings.append(f"the model has no feature past {wanted.max()}, so those up to {entries.last} were ignored")
-    return entries.dataset(wanted, warnings)
+    return model.ranks + (0 if zero_line else 1)

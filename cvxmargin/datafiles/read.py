@@ -1,65 +1,34 @@
-"""Reading a data file of any kind, to train on or to predict."""
+"""Reading a data file of any kind: to train on, to predict, or as text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import dropwhile
 
 from ..base.errors import InputError
-from ..base.numbers import quoted, visible
+from ..base.numbers import visible
 from . import libsvm, workbook
-from .cells import NumberReader, plain, tidy
-from .columns import ModelColumns, choose, listed, match
-from .dataset import Dataset, Layout
+from .cells import listed, tidy
+from .columns import Trained, choose, match
 from .delimited import MARKS, DelimitedRows, Row, find_delimiter
-from .samples import Samples
+from .doubts import doubts
+from .request import Layout, Request
+from .samples import Dataset, Samples
 from .source import read_bytes, text_lines
 from .table import Table, find_table
-from .tabular import number_reader, read_table
 
 
-def read_training(
-    path: str,
-    layout: Layout,
-    *,
-    label: str | None = None,
-    features: str | None = None,
-    classes: str | None = None,
-    drop_missing: bool = False,
-    exact: bool = False,
-) -> Dataset:
-    """Read labelled samples from a file, or from standard input for ``-``. The options are as the user typed them."""
-    warnings: list[str] = []
-    with _naming(path, warnings):
-        content = _open(path, layout, warnings)
-        if isinstance(content, Table):
-            columns, label_column = choose(content, label, features, warnings)
-            reader = number_reader(content, columns, layout.decimal, exact)
-            samples = Samples(reader, classes, drop_missing, training=True)
-            dataset = read_table(content, columns, label_column, samples, warnings)
-        else:
-            _refuse("a LIBSVM file", label=label)
-            samples = Samples(NumberReader(".", exact), classes, drop_missing, training=True)
-            dataset = libsvm.read_training(content, features, samples, warnings)
-    return _with_warnings(dataset, samples.reader, layout, warnings)
-
-
-def read_for_prediction(
-    path: str, layout: Layout, model: ModelColumns, *, drop_missing: bool = False, exact: bool = False
-) -> Dataset:
-    """Read the features of a saved model, and any labels."""
-    warnings: list[str] = []
-    with _naming(path, warnings):
-        content = _open(path, layout, warnings)
-        if isinstance(content, Table):
-            found, label = match(content, model, layout.header)
-            reader = number_reader(content, found, layout.decimal, exact)
-            samples = Samples(reader, None, drop_missing, training=False)
-            dataset = read_table(content, found, label, samples, warnings)
-        else:
-            samples = Samples(NumberReader(".", exact), None, drop_missing, training=False)
-            dataset = libsvm.read_for_model(content, model, samples, warnings)
-    return _with_warnings(dataset, samples.reader, layout, warnings)
+def read(request: Request, model: Trained | None = None) -> Dataset:
+    """Read labelled samples to train on, or else the features of a saved `model` and any labels."""
+    with _naming(request.file) as warnings:
+        content = _open(request, warnings)
+        samples = Samples(request, model is None, warnings)
+        if not isinstance(content, Table):
+            return libsvm.read(content, samples, model)
+        if model:
+            return samples.of_table(content, *match(content, model, request.layout.header))
+        dataset = samples.of_table(content, *choose(content, request, warnings))
+        warnings += doubts(content, dataset)
+        return dataset
 
 
 def read_cells(path: str, layout: Layout, names: Sequence[str]) -> tuple[list[Row], list[str]]:
@@ -68,32 +37,31 @@ def read_cells(path: str, layout: Layout, names: Sequence[str]) -> tuple[list[Ro
     def from_header(rows: Iterable[Row]) -> list[Row]:
         return list(dropwhile(lambda row: not set(names) <= {tidy(cell).lower() for cell in row.cells}, rows))
 
-    warnings: list[str] = []
-    with _naming(path, warnings):
+    with _naming(path) as warnings:
         content = read_bytes(path)
         if content.startswith(workbook.SIGNATURE):
             rows = from_header(workbook.sheet_rows(content, layout, warnings))
         else:
             lines = text_lines(content, layout.encoding, warnings)
             # Cells such as (1, 2) would mislead `find_delimiter`, so the header alone shows it.
-            headed = [line for line in lines if all(name in line.lower() for name in names)]
-            marks = [mark for mark in MARKS + " " if headed and from_header(DelimitedRows(headed[:20], mark))]
-            rows = from_header(DelimitedRows(lines, layout.delimiter or [*marks, ","][0]))
+            headed = [line.replace('"', "") for line in lines if all(name in line.lower() for name in names)]
+            marks = (mark for mark in MARKS + " " if headed and from_header(DelimitedRows(headed, mark)))
+            rows = from_header(DelimitedRows(lines, layout.delimiter or next(marks, ",")))
         if not rows:
             raise InputError(f"no row names the columns {listed(names)}; add such a header")
-    return [rows[0], *(row for row in rows[1:] if not row.comment)], warnings
+        return [rows[0], *(row for row in rows[1:] if not row.comment)], warnings
 
 
-def _open(path: str, layout: Layout, warnings: list[str]) -> Table | list[str]:
+def _open(request: Request, warnings: list[str]) -> Table | list[str]:
     """The table in a file, or the lines of a LIBSVM file. The content decides, not the name."""
-    content = read_bytes(path)
+    content, layout = read_bytes(request.file), request.layout
     if content.startswith(workbook.SIGNATURE):
         _refuse("a workbook", delimiter=layout.delimiter, encoding=layout.encoding)
         return find_table(workbook.sheet_rows(content, layout, warnings), None, layout.header, warnings)
     _refuse("a text file", sheet=layout.sheet)
     lines = text_lines(content, layout.encoding, warnings)
     if layout.delimiter is None and libsvm.is_libsvm(lines):
-        _refuse("a LIBSVM file", header=layout.header or None, decimal=layout.decimal == "," or None)
+        _refuse("a LIBSVM file", header=layout.header, decimal=layout.decimal == ",", label=request.label)
         return lines
     delimiter = layout.delimiter or find_delimiter(lines)
     if delimiter != ";":  # MATLAB ends a row with one, and Excel pads with them; they would join the label
@@ -103,24 +71,18 @@ def _open(path: str, layout: Layout, warnings: list[str]) -> Table | list[str]:
 
 def _refuse(kind: str, **options: object) -> None:
     for name, value in options.items():
-        if value is not None:
+        if value:
             raise InputError(f"--{name} does not apply to {kind}; omit it")
 
 
 @contextmanager
-def _naming(path: str, warnings: list[str]) -> Iterator[None]:
-    """Put the file's name before any fault, and after it the choices that may have led to it."""
+def _naming(path: str) -> Iterator[list[str]]:
+    """Collect warnings. Put the file's name before any fault, and after it the choices that may have led to it."""
     name = "standard input" if path == "-" else visible(str(path))
+    warnings: list[str] = []
     try:
-        yield
+        yield warnings
     except InputError as error:
         raise InputError("\nnote: ".join([f"{name}: {error}", *warnings])) from error.__cause__
     except MemoryError:
         raise InputError(f"{name}: there is not enough memory to read it; use a sample of the rows") from None
-
-
-def _with_warnings(dataset: Dataset, reader: NumberReader, layout: Layout, warnings: list[str]) -> Dataset:
-    if reader.grouped and layout.decimal is None:
-        value = plain(reader.grouped, reader.mark)
-        warnings.append(f"{quoted(reader.grouped)} was read as {value}, with a thousands mark; --decimal confirms it")
-    return replace(dataset, warnings=tuple(warnings))

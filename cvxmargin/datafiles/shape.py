@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from itertools import pairwise
+from statistics import multimode
 
 from ..base.errors import InputError
 from ..base.numbers import quoted
@@ -23,11 +23,6 @@ def filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
-def _commonest(values: Iterable[int]) -> int:
-    counts = Counter(values)
-    return max(counts, key=lambda value: (counts[value], value))
-
-
 class Shape:
     """What the rows of data look like, judged from the first rows that hold a number."""
 
@@ -35,8 +30,8 @@ class Shape:
         self.data = [row.cells for row in sample if not row.comment and any(map(is_number, row.cells))]
         if not self.data:
             raise InputError("no row holds a number in a cell of its own; give numeric features, and check --delimiter")
-        self.width = _commonest(map(extent, self.data))
-        self.length = _commonest(map(len, self.data))
+        self.width = max(multimode(map(extent, self.data)))
+        self.length = max(multimode(map(len, self.data)))
         self.columns = [[cells[j] for cells in self.data if j < len(cells)] for j in range(self.width)]
         counts = [(sum(map(is_number, column)), sum(map(is_text, column))) for column in self.columns]
         self.numeric = [j for j, (numbers, texts) in enumerate(counts) if numbers >= max(texts, 1)]

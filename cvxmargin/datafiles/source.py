@@ -25,8 +25,7 @@ def read_bytes(path: str) -> bytes:
     """The content of a file, or of standard input for ``-``."""
     remedy = "use a sample of the rows, or load the data in Python"
     try:
-        if path != "-":
-            require_at_most(Path(path).stat().st_size, limits.FILE_BYTES, "bytes", remedy)
+        require_at_most(0 if path == "-" else Path(path).stat().st_size, limits.FILE_BYTES, "bytes", remedy)
         with sys.stdin.buffer if path == "-" else open(path, "rb") as file:
             content = bytearray()
             while block := file.read(1 << 20):  # a pipe does not tell its size beforehand

@@ -10,29 +10,16 @@ from ..base.errors import InputError
 from ..base.numbers import quoted
 from .cells import tidy
 from .delimited import Row
+from .limits import SAMPLED_ROWS
 from .shape import Shape, extent, filled
 
-_SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 200_000  # a wide table shows its shape in fewer rows
 _FEWEST_SAMPLE_ROWS = 10
 _FOOTER_ROWS = 20
 SUMMARIES = frozenset(
     {"total", "totals", "grand total", "subtotal", "sum", "mean", "average", "avg", "median", "std", "count"}
-    | {
-        "summe",
-        "gesamt",
-        "mittelwert",
-        "somme",
-        "moyenne",
-        "suma",
-        "totale",
-        "合计",
-        "总计",
-        "小计",
-        "总和",
-        "平均",
-        "平均值",
-    }
+    | {"summe", "gesamt", "mittelwert", "somme", "moyenne", "suma", "totale"}
+    | {"合计", "总计", "小计", "总和", "平均", "平均值"}
 )
 
 
@@ -52,6 +39,12 @@ class Table:
             if row.line in self.body and not row.comment:
                 yield row if len(row.cells) <= self.width else Row(row.line, self._trimmed(row.cells))
 
+    def name(self, column: int) -> str:
+        return (self.names and self.names[column]) or f"column {column + 1}"
+
+    def describe(self, column: int) -> str:
+        return f"column {quoted(self.names[column]) if self.names and self.names[column] else column + 1}"
+
     def _trimmed(self, cells: list[str]) -> list[str]:
         if len(cells) == self.padded_width or extent(cells) <= self.width:
             return cells[: self.width]
@@ -69,14 +62,10 @@ def find_table(rows: Iterable[Row], delimiter: str | None, header: bool | None, 
     for place, skipped in ("above", [row for row in above if not row.comment]), ("below", footer):
         if skipped:
             lines = f"lines {skipped[0].line} to {skipped[-1].line}" if skipped[1:] else f"line {skipped[0].line}"
-            warnings.append(f"skipped {lines} {place} the data: {_shown(skipped[0])}")
+            warnings.append(f"skipped {lines} {place} the data: {quoted(' '.join(filter(None, skipped[0].cells)))}")
     width = max(shape.width, extent(names or []))
     body = range(start, footer[0].line if footer else sys.maxsize)
     return Table(rows, delimiter, names and [tidy(name) for name in names[:width]], width, len(names or []), body)
-
-
-def _shown(row: Row) -> str:
-    return quoted(" ".join(filter(None, row.cells)))
 
 
 def _sample(rows: Iterable[Row]) -> list[Row]:
@@ -84,7 +73,7 @@ def _sample(rows: Iterable[Row]) -> list[Row]:
     for row in rows:
         sample.append(row)
         count, cells = count + (not row.comment), cells + len(row.cells)
-        if count >= _SAMPLE_ROWS or (count >= _FEWEST_SAMPLE_ROWS and cells > _SAMPLE_CELLS):
+        if count >= SAMPLED_ROWS or (count >= _FEWEST_SAMPLE_ROWS and cells > _SAMPLE_CELLS):
             break
     if not count:
         raise InputError("there is no data in it; give a file with one sample on each line")

@@ -4,16 +4,16 @@ import io
 import zipfile
 from collections.abc import Iterator
 from typing import Any
-from warnings import catch_warnings
 
 from ..base.errors import InputError
 from ..base.limits import require_at_most
 from ..base.numbers import quoted
+from ..base.quiet import quietly
 from . import limits
-from .cells import is_number, tidy
-from .columns import find, listed
-from .dataset import Layout
+from .cells import is_number, listed, tidy
+from .columns import find
 from .delimited import Row
+from .request import Layout
 
 SIGNATURE = b"PK\x03\x04"
 
@@ -23,7 +23,7 @@ def sheet_rows(content: bytes, layout: Layout, warnings: list[str]) -> list[Row]
     try:
         size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
         require_at_most(size, limits.FILE_BYTES, "bytes in the unpacked workbook", "save the sheet as CSV")
-        with catch_warnings(action="ignore"):  # about styles and extensions, which do not matter here
+        with quietly():  # about styles and extensions, which do not matter here
             return _rows(content, layout, warnings)
     except InputError:
         raise

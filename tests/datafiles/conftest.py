@@ -1,8 +1,8 @@
 import pytest
 
-from cvxmargin.datafiles import Layout
-from cvxmargin.datafiles.columns import ModelColumns
-from cvxmargin.datafiles.read import read_for_prediction, read_training
+from cvxmargin.datafiles import Layout, Request
+from cvxmargin.datafiles.columns import Trained
+from cvxmargin.datafiles.read import read as read_request
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def read(save):
 
     def read(content, **options):
         layout = {name: options.pop(name) for name in Layout.__dataclass_fields__ if name in options}
-        return read_training(save(content), Layout(**layout), **options)
+        return read_request(Request(save(content), Layout(**layout), **options))
 
     return read
 
@@ -31,8 +31,7 @@ def predict(save):
     """Read a file for a model that was trained on a dataset."""
 
     def predict(content, trained, header=None, **options):
-        names = "feature_names", "label_name", "columns", "label_column", "column_count"
-        model = ModelColumns(trained.X.shape[1], *(getattr(trained, name) for name in names))
-        return read_for_prediction(save(content), Layout(header=header), model, **options)
+        model = Trained(trained.source, trained.X.shape[1])
+        return read_request(Request(save(content), Layout(header=header), **options), model)
 
     return predict

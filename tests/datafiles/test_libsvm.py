@@ -22,7 +22,7 @@ def test_it_agrees_with_scikit_learn(read, zero_based):
 def test_comments_omitted_zeros_and_fractions_are_read(read):
     data = read("# a\n+1 3:1/3 1:0.1 # b\n\n-1\r\n1.0\t2:2\n", exact=True)
     assert data.X.tolist() == [[Fraction(1, 10), 0, Fraction(1, 3)], [0, 0, 0], [0, 2, 0]]
-    assert (data.labels.tolist(), data.lines.tolist(), data.columns) == ([1, -1, 1], [2, 4, 5], None)
+    assert (data.labels.tolist(), data.lines.tolist(), data.source.columns) == ([1, -1, 1], [2, 4, 5], None)
 
 
 def test_options_choose_rows_and_features(read, predict):

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from cvxmargin.base import limits
 from cvxmargin.base.errors import InputError
 from cvxmargin.cli.layout import layout_options
-from cvxmargin.datafiles import Layout
+from cvxmargin.datafiles import Layout, Request
 from cvxmargin.datafiles import limits as file_limits
-from cvxmargin.datafiles.read import read_cells, read_training
+from cvxmargin.datafiles.read import read as read_request
+from cvxmargin.datafiles.read import read_cells
 
 PIECES = [*'012,,;\t \n\n\n"#:/.-ax是\0', "1.5", "1,234", "1e999", "NA", "Total", "1:2", "1,2,a\n", "x,y,k\n", "sep="]
 
@@ -23,7 +24,7 @@ PIECES = [*'012,,;\t \n\n\n"#:/.-ax是\0', "1.5", "1,234", "1e999", "NA", "Total
 @click.argument("path")
 @layout_options
 def command(path, layout):
-    click.echo(read_training(path, layout).X.tolist())
+    click.echo(read_request(Request(path, layout)).X.tolist())
 
 
 def test_standard_input_is_read_with_the_layout_flags():
@@ -40,7 +41,7 @@ def test_the_options_load_no_numpy():
 def test_a_path_that_cannot_be_read_is_named(tmp_path):
     for path in tmp_path, tmp_path / "absent.csv":
         with pytest.raises(InputError, match=f"{path.name}: cannot read"):
-            read_training(str(path), Layout())
+            read_request(Request(str(path), Layout()))
 
 
 @pytest.mark.parametrize(

@@ -61,14 +61,14 @@ SAME = {
 def test_a_table_as_people_save_it_reads_like_a_clean_one(read, name, exact):
     data = read(SAME[name], exact=exact)
     assert (data.X.tolist(), data.labels.tolist()) == (X, list("abab"))
-    assert (data.feature_names, data.label_name) == (("x", "y"), "kind")
+    assert (data.source.feature_names, data.source.label_name) == (("x", "y"), "kind")
 
 
 @pytest.mark.parametrize("above", ["", "Results\n\n", "# a comment\n"])
 @pytest.mark.parametrize("delimiter", ",;\t ")
 def test_a_table_needs_no_header(read, above, delimiter):
     data = read(above + BODY.replace(",", delimiter))
-    assert (data.X.tolist(), data.feature_names, data.columns) == (X, None, (0, 1))
+    assert (data.X.tolist(), data.source.feature_names, data.source.columns) == (X, None, (0, 1))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
@@ -92,7 +92,7 @@ def test_valid_utf8_is_never_taken_for_a_code_page(read):
 def test_samples_keep_their_lines_past_blank_rows_and_quoted_line_breaks(read):
     data = read('"first\nname",y,kind\n\n1,2,"a\nb"\n3,?,c\n5,6,c\n', drop_missing=True)
     assert (data.lines.tolist(), data.dropped) == ([4, 7], 1)
-    assert (data.feature_names, data.labels.tolist()) == (("first name", "y"), ["a b", "c"])
+    assert (data.source.feature_names, data.labels.tolist()) == (("first name", "y"), ["a b", "c"])
 
 
 def test_exact_mode_reads_digits_that_a_float_loses(read):
@@ -240,7 +240,7 @@ def test_a_doubtful_reading_draws_one_warning(read, text, options, warning):
 def test_the_row_numbers_that_r_writes_for_a_subset_are_no_feature(read, delimiter):
     text = '"x" "kind"\n' + "".join(f'"{n * 37 % 101}" {n}.5 "{"ab"[n % 2]}"\n' for n in range(1, 31))
     data = read(text.replace(" ", delimiter))
-    assert data.X.tolist() == [[n + 0.5] for n in range(1, 31)] and data.feature_names == ("x",)
+    assert data.X.tolist() == [[n + 0.5] for n in range(1, 31)] and data.source.feature_names == ("x",)
 
 
 def test_a_feature_with_a_label_s_name_draws_no_warning_when_the_label_is_plain(read):

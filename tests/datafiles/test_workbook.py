@@ -34,7 +34,7 @@ def test_a_table_is_found_among_titles_margins_and_notes(read):
     rows = [["Survey"], [], *([None, *row] for row in TABLE), [None, 5, 6, "a", None, "check this"]]
     data = read(workbook(about=[["Read me"]], data=rows), exact=True)
     assert data.X.tolist() == [[Fraction("1.234"), 2], [Fraction("0.1"), 4], [5, 6]]
-    assert (data.lines.tolist(), data.feature_names) == ([4, 5, 6], ("x", "y"))
+    assert (data.lines.tolist(), data.source.feature_names) == ([4, 5, 6], ("x", "y"))
 
 
 def test_a_second_sheet_of_numbers_is_mentioned_and_can_be_chosen(read):

@@ -1,0 +1,27 @@
+"""Which file to read, and how. ``--help`` imports this, so it loads nothing heavy."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written. None means that the file itself must show it."""
+
+    delimiter: str | None = None  # one character; a space stands for any run of spaces and tabs
+    decimal: str | None = None  # "." or ","
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file, or ``-`` for standard input, and the parts of it to use, as the user typed them."""
+
+    file: str
+    layout: Layout
+    label: str | None = None
+    features: str | None = None
+    classes: str | None = None
+    drop_missing: bool = False
+    exact: bool = False
