@@ -12,8 +12,12 @@ if TYPE_CHECKING:
     from .exact.path import path
     from .front.solve import solve, solve_dual, solve_primal
     from .kkt.points import SoftmaxPoint, SVMPoint
+    from .models.nu_svm import NuSVMProblem
+    from .models.nu_svr import NuSVRProblem
+    from .models.one_class import OneClassProblem
     from .models.softmax import SoftmaxProblem
     from .models.svm import SVMProblem
+    from .models.svr import SVRProblem
     from .storage import load, save
     from .teach.grading import grade
     from .verify.audit import audit
@@ -31,6 +35,10 @@ _HOMES = {
     "kkt.points": ("SoftmaxPoint", "SVMPoint"),
     "models.softmax": ("SoftmaxProblem",),
     "models.svm": ("SVMProblem",),
+    "models.svr": ("SVRProblem",),
+    "models.nu_svm": ("NuSVMProblem",),
+    "models.nu_svr": ("NuSVRProblem",),
+    "models.one_class": ("OneClassProblem",),
     "verify.audit": ("audit",),
     "verify.derivation": ("derive",),
     "verify.duals": ("check_dual",),
@@ -46,8 +54,12 @@ __all__ = [
     "InputError",
     "KKTError",
     "NoMinimizerError",
+    "NuSVMProblem",
+    "NuSVRProblem",
+    "OneClassProblem",
     "SVMPoint",
     "SVMProblem",
+    "SVRProblem",
     "SoftmaxPoint",
     "SoftmaxProblem",
     "SolverError",

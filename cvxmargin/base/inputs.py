@@ -131,6 +131,12 @@ def read_positive(value: Any, name: str, infinite: bool = False) -> Number:
     return number
 
 
+def read_share(value: Any, name: str) -> Number:
+    if (share := read_positive(value, name)) > 1:
+        raise InputError(f"{name} is {show(share)}; it is a share of the samples, so it must be at most 1")
+    return share
+
+
 def read_flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} is {quoted(value)}; give True or False")

@@ -21,6 +21,7 @@ _SYMBOLS = {
     "ν": r"\nu ",
     "ρ": r"\rho ",
     "ε": r"\varepsilon ",
+    "±": r"\pm",
     "≥": r"\ge",
     "≤": r"\le",
     "≠": r"\ne",

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ..base.errors import InputError
+from ..models.nu_svm import NuSVMProblem
+from ..models.nu_svr import NuSVRProblem
+from ..models.one_class import OneClassProblem
 from ..models.problem import Problem
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
-from . import softmax, svm
+from ..models.svr import SVRProblem
+from . import nu_svm, nu_svr, one_class, softmax, svm, svr
 from .points import Point
 from .report import Report
 from .solution import Shapes, Solution
@@ -52,6 +56,10 @@ FAMILIES = {
     for family in (
         Family("svm", SVMProblem, svm.RULES, "box", format_version=1),
         Family("softmax", SoftmaxProblem, softmax.RULES, "softmax", format_version=1),
+        Family("svr", SVRProblem, svr.RULES, "box"),
+        Family("nu-svm", NuSVMProblem, nu_svm.RULES, "box"),
+        Family("nu-svr", NuSVRProblem, nu_svr.RULES, "box"),
+        Family("one-class", OneClassProblem, one_class.RULES, "box"),
     )
 }
 

@@ -14,8 +14,22 @@ from .gap import objectives
 from .margin_claim import Claim, RecoverOffset, RecoverWeights, complete
 from .points import SVMPoint
 from .report import Report, Samples
-from .requirements import Requirement, measured, zero
+from .requirements import Requirement, measured, nonnegative, one_is_zero, zero
 from .solution import MarginSolution, Shapes, clipped
+
+
+def slack_conditions(claim: Claim, text: str, surplus: Array) -> dict[str, Requirement]:
+    """The seven conditions on ξ, λ and μ that svm.py explains, for any margin constraint surplus ≥ 0."""
+    C, lam, mu, xi, within = claim.C, claim.lam, claim.mu, claim.xi, claim.within
+    return {
+        "stationarity_xi": zero("Cᵢ − λᵢ − μᵢ = 0", C - lam - mu, within.mu),
+        "primal_margin": nonnegative(f"{text} ≥ 0", surplus, within.margin),
+        "primal_xi": nonnegative("ξᵢ ≥ 0", xi, within.margin),
+        "dual_lam": nonnegative("λᵢ ≥ 0", lam, within.lam),
+        "dual_mu": nonnegative("μᵢ ≥ 0", mu, within.mu),
+        "slackness_margin": one_is_zero(f"λᵢ({text}) = 0", (lam, within.lam), (surplus, within.margin)),
+        "slackness_xi": one_is_zero("μᵢξᵢ = 0", (mu, within.mu), (xi, within.margin)),
+    }
 
 
 def variants(problem: MarginProblem, claim: Claim, plain: dict[str, Requirement]) -> dict[str, Requirement]:
@@ -46,7 +60,7 @@ class MarginRules:
     conditions: Callable[[Any, Claim], dict[str, Requirement]]
     recover_w: RecoverWeights
     recover: Mapping[str, RecoverOffset]  # b, and ρ or ε
-    table: Callable[[Any, Claim], dict[str, Array | None]]
+    table: Callable[[Any, Claim], dict[str, Array]]
     solution_type: type[MarginSolution]
     point_type: type[SVMPoint] = SVMPoint
 
@@ -55,7 +69,9 @@ class MarginRules:
 
     def report(self, problem: MarginProblem, claim: Claim) -> Report:
         conditions = tuple(measured(variants(problem, claim, self.conditions(problem, claim)), problem.source))
-        columns = {name: frozen(column) for name, column in self.table(problem, claim).items() if column is not None}
+        columns = {name: frozen(column) for name, column in self.table(problem, claim).items()}
+        if problem.infinite_C:
+            del columns["mu"]
         primal, dual, gap, rounding, _ = objectives(problem, claim)
         return Report(conditions, primal, dual, gap, Samples(columns, problem.source.lines), problem.is_exact, rounding)
 

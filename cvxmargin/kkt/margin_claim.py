@@ -52,11 +52,10 @@ class Claim:
         grade = 1 * (self.shortfall >= -self.within.margin) + (self.shortfall > self.within.margin)
         return np.array([met, tight, missed], dtype=object)[grade.reshape(len(grade), -1).max(axis=1)]
 
-    def columns(self, problem: MarginProblem) -> dict[str, Array | None]:
+    def columns(self) -> dict[str, Array]:
         """λ, μ and ξ for a table. Where a sample has two constraints, the second's are starred."""
-        parts = {"lam": self.lam, "mu": None if problem.infinite_C else self.mu, "xi": self.xi}
         if self.lam.ndim == 1:
-            return parts
+            return {"lam": self.lam, "mu": self.mu, "xi": self.xi}
         return {name + star: getattr(self, name)[:, k] for name in ("lam", "xi") for k, star in enumerate(("", "*"))}
 
 

@@ -57,7 +57,7 @@ def _has_floats(value: Any, array: Array) -> bool:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SVMPoint(Point):
-    """A claimed answer to an SVM problem.
+    """A claimed answer to a problem of any SVM family.
 
     What is given is checked as given. What is missing gets the value most favourable to the claim.
     A point written in text, Decimals or Fractions, with no float in it, is checked exactly.
@@ -68,6 +68,8 @@ class SVMPoint(Point):
         The multipliers of the margin constraints and of ξ ≥ 0, and the slacks, in input order.
     w : array_like, shape (d,)
     b : number
+    rho, epsilon : number
+        For the families in which they are unknowns. In regression, λ, μ and ξ have two columns.
 
     Examples
     --------
@@ -81,6 +83,8 @@ class SVMPoint(Point):
     xi: Any = None
     w: Any = None
     b: Any = None
+    rho: Any = None
+    epsilon: Any = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -14,7 +14,7 @@ from ..base.arrays import Array, Matrix, ReadOnlyArrays, frozen, is_rational, pr
 from ..base.display import Block, Displayed, Table
 from ..base.inputs import floats
 from ..base.numbers import Number, show, show_vector
-from ..models.margin import MarginProblem
+from ..models.margin import MarginProblem, TwoClasses
 from ..models.problem import Classification, Problem
 from .report import Report
 from .uniqueness import is_unique
@@ -136,15 +136,6 @@ class MarginSolution(Solution):
     def _squared_norm(self) -> Number:
         return self.squared_norm
 
-    def over_norm(self, length: Number) -> float:
-        """length/‖w‖, which is found even when ‖w‖² is past the range of floats."""
-        numerator, denominator = self.squared_norm.as_integer_ratio()
-        return (
-            float(length) * float(Context().sqrt(Context().divide(denominator, numerator)))
-            if numerator > 0
-            else math.inf
-        )
-
     def decide(self, X: Matrix) -> Array:
         if is_rational(X) or not self.problem.is_exact:
             return self.problem.qp.space.evaluate(X, self.weights) + self.b
@@ -166,7 +157,6 @@ class MarginSolution(Solution):
             where = "the midpoint" if high - low < math.inf else "an end"
             interval = f", {where} of the optimal interval [{show(low)}, {show(high)}]" * bool(low != high)
             rows.append([symbol, show(getattr(self, name)) + interval])
-        rows += [[name.replace("_", " "), value] for name, value in self.summary().items() if name == "margin_width"]
         count, free = len(self.support), self.free.sum()
         kinds = f": {free:,} free, {count - free:,} at λᵢ = Cᵢ" * self.problem.boxed
         return [*rows, ["support vectors", f"{count:,} of {len(self.lam):,}{kinds}"]]
@@ -183,6 +173,35 @@ class MarginSolution(Solution):
             yield self.report.samples.table(np.sort(support[np.argsort(~free, kind="stable")][:SHOWN_ROWS]))
         if len(support) > SHOWN_ROWS:
             yield f"… and {len(support) - SHOWN_ROWS:,} more support vectors."
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class TwoClassSolution(MarginSolution):
+    """A solution that predicts by the sign of f."""
+
+    problem: TwoClasses
+
+    @property
+    def margin_width(self) -> float:
+        """The distance between the two margins, 2/‖w‖ for the SVM. Being a square root, it is always a float."""
+        numerator, denominator = self.squared_norm.as_integer_ratio()  # ‖w‖² can be past the range of floats
+        if numerator <= 0:
+            return math.inf
+        return 2 * float(self.level) * float(Context().sqrt(Context().divide(denominator, numerator)))
+
+    def predicted(self, scores: Array) -> Array:
+        """The last class where f(x) > 0, and the first elsewhere."""
+        return self.problem.classes[(scores > 0).astype(int)]
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {
+            "positive_class": self.problem.classes.tolist()[1],
+            "margin_width": self.margin_width,
+        }
+
+    def facts(self) -> list[list[Any]]:
+        *offsets, support = super().facts()
+        return [*offsets, ["margin width", self.margin_width], support]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -5,17 +5,17 @@ The same lines serve floats and fractions. In fractions, every tolerance in `wit
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array
+from ..models.margin import TwoClasses
 from ..models.svm import SVMProblem
 from .margin import MarginRules
 from .margin_claim import Claim
 from .offsets import Interval, agreed, least_primal
 from .requirements import Requirement, nonnegative, one_is_zero, zero
-from .solution import MarginSolution
+from .solution import TwoClassSolution
 
 
 def conditions(problem: SVMProblem, claim: Claim) -> dict[str, Requirement]:
@@ -38,7 +38,7 @@ def conditions(problem: SVMProblem, claim: Claim) -> dict[str, Requirement]:
     }
 
 
-def recover_w(problem: SVMProblem, lam: Array) -> Array:
+def recover_w(problem: TwoClasses, lam: Array) -> Array:
     """w* = Σ λᵢyᵢxᵢ, by stationarity in w. Only the support vectors, which have λᵢ > 0, take part."""
     return problem.sum_of_samples(lam * problem.y)
 
@@ -59,17 +59,17 @@ def recover_b(problem: SVMProblem, lam: Array, scores: Array) -> Interval:
 # squared hinge, a kernel and no intercept. The rest of this file presents the answer.
 
 
-def table(problem: SVMProblem, claim: Claim) -> dict[str, Array | None]:
+def table(problem: TwoClasses, claim: Claim) -> dict[str, Array]:
     """One row for each sample, which says where it lies."""
     margin = problem.y * claim.f
     wrong = np.where(problem.y > 0, margin <= 0, margin < 0)  # f(x) = 0 predicts the negative class
     position = claim.positions("outside", "on the margin", "inside")
     position[wrong] = "misclassified"
-    return {"label": problem.labels, "margin": margin, **claim.columns(problem), "position": position}
+    return {"label": problem.labels, "margin": margin, **claim.columns(), "position": position}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class SVMSolution(MarginSolution):
+class SVMSolution(TwoClassSolution):
     """An optimal SVM, with the report that shows it. In exact mode every number is a Fraction.
 
     Attributes
@@ -83,28 +83,13 @@ class SVMSolution(MarginSolution):
         The least and the greatest optimal b. They differ only when no support vector is free.
     lam, mu, xi : ndarray
         In input order. `mu` is None for a hard margin.
-    objective : float
+    objective, margin_width : float
     report : kkt.Report
     method, solver_gap
         Where the point came from, as `solve` describes.
     """
 
     problem: SVMProblem
-
-    @property
-    def margin_width(self) -> float:
-        """2/‖w‖, the distance between the two margins. It is a float in exact mode too, being a square root."""
-        return self.over_norm(2)
-
-    def predicted(self, scores: Array) -> Array:
-        """The last class where f(x) > 0, and the first elsewhere."""
-        return self.problem.classes[(scores > 0).astype(int)]
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {
-            "positive_class": self.problem.classes.tolist()[1],
-            "margin_width": self.margin_width,
-        }
 
 
 RULES = MarginRules(conditions, recover_w, {"b": recover_b}, table, SVMSolution)

@@ -56,7 +56,8 @@ class BoxQP:
     multiplier is called its offset. For the SVM, αᵢ = λᵢyᵢ, the target is y, and the one offset is b.
 
     Unknown j has the residual rⱼ = targetⱼ − w·φ(x[rowⱼ]) − its offset. At the optimum αⱼ maximises
-    αⱼrⱼ − ½ ridgeⱼαⱼ² within its bounds, and that maximum is its loss in the primal. Numbers are floats, or all Fractions.
+    αⱼrⱼ − ½ ridgeⱼαⱼ² within its bounds, and that maximum is its loss in the primal.
+    The numbers are all floats, or all Fractions.
     """
 
     space: Space

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import Array, Matrix
+from ..base.arrays import Array, Matrix, frozen
 from ..base.errors import InputError
 from ..base.inputs import read_flag
 from ..base.numbers import Number, quoted
 from ..base.tolerances import EPSILON, GOOD_GAP
 from ..kernels import Kernel, Polynomial
+from ..program.model import Model
 from .boxqp import BoxQP, Equality
 from .monomials import MonomialSpace, can_write_out
-from .problem import Problem, Statement, statement
+from .problem import Classification, Parts, Problem, Statement, statement
 from .semidefinite import prove_semidefinite, require_valid
 from .space import KernelSpace, LinearSpace, Space
 
@@ -145,6 +146,26 @@ class MarginProblem(Problem):
 
     # For the cvxpy models
 
+    def primal(self) -> Model:
+        """A new cvxpy model of the primal. With a kernel, w acts on features Φ for which ΦΦᵀ is the kernel matrix."""
+        return Model.of(*self.in_floats._primal_parts(), self.statements()[0])
+
+    def dual(self) -> Model:
+        """A new cvxpy model of the dual."""
+        return Model.of(*self.in_floats._dual_parts(), self.statements()[1])
+
+    def _primal_parts(self) -> Parts:
+        raise NotImplementedError
+
+    def _dual_parts(self) -> Parts:
+        raise NotImplementedError
+
+    def bounds_on(self, lam: "cp.Variable") -> dict[str, "cp.Constraint"]:
+        """The dual's bounds on λ. Even where there is no upper one, a sample that is left out has λ = 0."""
+        if self.boxed:
+            return {"lower": lam >= 0, "upper": lam <= self.like_lam(self.costs)}
+        return {"lower": lam >= 0} | ({} if self.counted.all() else {"upper": lam[np.flatnonzero(~self.counted)] <= 0})
+
     def for_cvxpy(self) -> Self:
         if self.kernel is not None:
             what = "samples in a cvxpy model with a dense kernel matrix"
@@ -167,9 +188,40 @@ class MarginProblem(Problem):
         return cp.sum_squares(problem.X.T @ alpha)
 
     def _stated(self, lines: dict[str, str]) -> Statement:
-        """These formulas, with the kernel in place of the inner product, and without b if there is none."""
+        """These formulas, as the kernel, the loss and the intercept change them."""
+        lines = dict(lines)
+        if not self.boxed:  # there is no constraint ξ ≥ 0, and so no μ to bound λ from above
+            lines.pop("slack", None)
+            if "upper" in lines and self.counted.all():
+                del lines["upper"]
+            elif "upper" in lines:
+                lines["upper"] = "λᵢ ≤ 0 where Cᵢ = 0"
         changes = {} if self.kernel is None else {"xᵢ·xⱼ": "k(xᵢ, xⱼ)", "w·xᵢ": "w·φ(xᵢ)"}
-        changes |= {} if self.fit_intercept else {" + b": "", " − b": ""}
+        if not self.fit_intercept:
+            changes[" + b"] = ""
+            lines.pop("balance", None)
         for old, new in changes.items():
             lines = {name: text.replace(old, new) for name, text in lines.items()}
-        return statement({name: text for name, text in lines.items() if self.fit_intercept or name != "balance"})
+        return statement(lines)
+
+
+class TwoClasses(Classification, MarginProblem):
+    """An SVM in which `y` holds each sample's sign: −1 for the first class and +1 for the last."""
+
+    TARGETS = "two classes"
+
+    y: Array
+
+    def _keep_labels(self, y: Any) -> None:
+        super()._keep_labels(y)
+        if (count := len(self.classes)) > 2:
+            raise InputError(f"y has {count} classes and an SVM takes two; keep two, or use SoftmaxProblem")
+        self._set(y=frozen(2 * self.class_index - 1))
+        self._require_weight_in_every_class(np.bincount(self.class_index, self.sample_weight))
+
+    @property
+    def signs(self) -> Array:
+        return self.y
+
+    def describe_classes(self) -> str:
+        return f"{quoted(self.classes[1])} is +1 and {quoted(self.classes[0])} is −1."

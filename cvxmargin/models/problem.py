@@ -225,21 +225,3 @@ class Classification(Problem):
                 f"class {quoted(self.classes[empty[0]])} has zero total weight; "
                 "give one of its samples a positive weight, or drop the class"
             )
-
-
-class TwoClasses(Classification):
-    """A classification in which `y` holds each sample's sign: −1 for the first class and +1 for the last."""
-
-    TARGETS = "two classes"
-
-    y: Array
-
-    def _keep_labels(self, y: Any) -> None:
-        super()._keep_labels(y)
-        if (count := len(self.classes)) > 2:
-            raise InputError(f"y has {count} classes and an SVM takes two; keep two, or use SoftmaxProblem")
-        self._set(y=frozen(2 * self.class_index - 1))
-        self._require_weight_in_every_class(np.bincount(self.class_index, self.sample_weight))
-
-    def describe_classes(self) -> str:
-        return f"{quoted(self.classes[1])} is +1 and {quoted(self.classes[0])} is −1."

@@ -36,7 +36,7 @@ def primal(X: Matrix, Y: Array, C: Array) -> Parts:
     return cp.Minimize(cp.sum_squares(W) / 2 + C @ xi), {"loss": xi >= loss, "centred_b": cp.sum(b) == 0}
 
 
-# logsumexp(zᵢ) is the most that Pᵢ·zᵢ + H(Pᵢ) can be over distributions Pᵢ, where H(Pᵢ) = −Σₖ Pᵢₖ log Pᵢₖ is the entropy.
+# logsumexp(zᵢ) is the most that Pᵢ·zᵢ + H(Pᵢ) can be over distributions Pᵢ, with entropy H(Pᵢ) = −Σₖ Pᵢₖ log Pᵢₖ.
 # With λᵢ = Cᵢ(Yᵢ − Pᵢ), the primal is then the largest value over P of L = ½‖W‖² + Σ Cᵢ H(Pᵢ) − Σ λᵢ·zᵢ.
 # The derivatives of L in W and b vanish where W = Xᵀλ and Σ λᵢ = 0. Putting those into L leaves:
 

@@ -14,11 +14,10 @@ from ..base.arrays import Array, Matrix
 from ..base.inputs import read_positive
 from ..base.numbers import Number
 from ..kernels import Kernel
-from ..program.model import Model
 from . import svm_variants
 from .boxqp import BoxQP, Equality
-from .margin import MarginProblem
-from .problem import Parts, Statement, TwoClasses
+from .margin import TwoClasses
+from .problem import Parts, Statement
 
 PRIMAL = {
     "minimise": "½‖w‖² + Σ Cᵢξᵢ",
@@ -54,7 +53,7 @@ def dual(X: Matrix, y: Array, C: Array) -> Parts:
     return objective, {"lower": lam >= 0, "upper": lam <= C, "balance": y @ lam == 0}
 
 
-class SVMProblem(TwoClasses, MarginProblem):
+class SVMProblem(TwoClasses):
     """A two-class support vector machine, with f(x) = w·x + b and Cᵢ = C · sample_weightᵢ.
 
     Primal: minimise ½‖w‖² + Σ Cᵢξᵢ subject to yᵢf(xᵢ) ≥ 1 − ξᵢ (multiplier λᵢ) and ξᵢ ≥ 0 (multiplier μᵢ).
@@ -109,22 +108,15 @@ class SVMProblem(TwoClasses, MarginProblem):
         self._keep_labels(y)
         self._keep_kernel(kernel)
 
-    def primal(self) -> Model:
-        """A new cvxpy model of the primal. With a kernel, w acts on features Φ for which ΦΦᵀ is the kernel matrix."""
-        problem = self.in_floats
-        parts = (
-            primal(problem.features, self.y, problem.costs) if self.is_plain else svm_variants.primal(problem, self.y)
-        )
-        return Model.of(*parts, self.statements()[0])
+    def _primal_parts(self) -> Parts:
+        return primal(self.X, self.y, self.costs) if self.is_plain else svm_variants.primal(self, self.y)
 
-    def dual(self) -> Model:
-        """A new cvxpy model of the dual."""
-        problem = self.in_floats
-        parts = dual(problem.X, self.y, problem.costs) if self.is_plain else svm_variants.dual(problem, self.y)
-        return Model.of(*parts, self.statements()[1])
+    def _dual_parts(self) -> Parts:
+        return dual(self.X, self.y, self.costs) if self.is_plain else svm_variants.dual(self, self.y)
 
     def statements(self) -> tuple[Statement, Statement]:
-        return self._stated(svm_variants.primal_lines(self, PRIMAL)), self._stated(svm_variants.dual_lines(self, DUAL))
+        primal_lines, dual_lines = svm_variants.formulas(self, PRIMAL, DUAL)
+        return self._stated(primal_lines), self._stated(dual_lines)
 
     def describe(self) -> str:
         name = "Hard-margin" if self.infinite_C else "Squared-hinge" if self.squared_hinge else "Soft-margin"
@@ -135,10 +127,6 @@ class SVMProblem(TwoClasses, MarginProblem):
     @cached_property
     def costs(self) -> Array:
         return self.where_counted(math.inf) if self.infinite_C else self.C * self.sample_weight
-
-    @property
-    def signs(self) -> Array:
-        return self.y
 
     @cached_property
     def qp(self) -> BoxQP:

@@ -8,12 +8,14 @@ from .margin import MarginProblem
 from .problem import Parts
 
 
-def primal_lines(problem: MarginProblem, soft: dict[str, str]) -> dict[str, str]:
+def formulas(problem: MarginProblem, primal: dict[str, str], dual: dict[str, str]) -> list[dict[str, str]]:
+    """The soft margin's primal and dual, as the loss changes them."""
     if problem.infinite_C:  # no slack can be afforded
-        return {"minimise": "½‖w‖²", "margin": soft["margin"].removesuffix(" − ξᵢ")}
-    if problem.squared_hinge:  # a negative ξᵢ costs more than 0, so ξᵢ ≥ 0 need not be said
-        return {"minimise": soft["minimise"] + "²", "margin": soft["margin"]}
-    return soft
+        primal = primal | {"minimise": "½‖w‖²", "margin": primal["margin"].removesuffix(" − ξᵢ")}
+    if problem.squared_hinge:  # the derivative in ξᵢ gives ξᵢ = λᵢ/(2Cᵢ)
+        primal = primal | {"minimise": primal["minimise"] + "²"}
+        dual = dual | {"maximise": dual["maximise"] + " − Σ λᵢ²/(4Cᵢ)"}
+    return [primal, dual]
 
 
 def primal(problem: MarginProblem, y: Array) -> Parts:
@@ -30,17 +32,6 @@ def primal(problem: MarginProblem, y: Array) -> Parts:
     return cp.Minimize(cp.sum_squares(w) / 2 + C @ xi), {"margin": margin >= 1 - xi, "slack": xi >= 0}
 
 
-def dual_lines(problem: MarginProblem, soft: dict[str, str]) -> dict[str, str]:
-    lines = dict(soft)
-    if problem.squared_hinge:  # the derivative in ξᵢ gives ξᵢ = λᵢ/(2Cᵢ)
-        lines["maximise"] += " − Σ λᵢ²/(4Cᵢ)"
-    if not problem.boxed:  # with no μ, nothing bounds λ from above, unless a sample is left out
-        lines["upper"] = "λᵢ ≤ 0 where Cᵢ = 0"
-        if problem.counted.all():
-            del lines["upper"]
-    return lines
-
-
 def dual(problem: MarginProblem, y: Array) -> Parts:
     import cvxpy as cp
 
@@ -48,11 +39,5 @@ def dual(problem: MarginProblem, y: Array) -> Parts:
     value = cp.sum(lam) - problem.squared_norm(cp.multiply(lam, y)) / 2
     if problem.squared_hinge:
         value -= problem.ridge @ cp.square(lam) / 2
-    constraints = {"lower": lam >= 0}
-    if problem.boxed:
-        constraints["upper"] = lam <= problem.costs
-    elif not problem.counted.all():
-        constraints["upper"] = lam[~problem.counted] <= 0
-    if problem.fit_intercept:
-        constraints["balance"] = y @ lam == 0
-    return cp.Maximize(value), constraints
+    balance = {"balance": y @ lam == 0} if problem.fit_intercept else {}
+    return cp.Maximize(value), problem.bounds_on(lam) | balance

@@ -37,7 +37,7 @@ def answers(problem: MarginProblem, form: str, solver: str | None, only_as_given
     # With no C to take up the change of unit, the scores take it, and the optimum can be tiny.
     per_lam, per_score = (unit**-2, 1) if priced else (1, unit**2)
     for name in solver_names(solver):
-        options = {"tol_gap_abs": TIE, "tol_feas": TIE**0.75} if name == "CLARABEL" and not priced else {}
+        options = {"tol_gap_abs": TIE, "tol_gap_rel": TIE} if name == "CLARABEL" and not priced else {}
         answered = False
         for C in dict.fromkeys([true_C, easy_C]):
             scaled = problem.copy_with(**scaling, **({"C": C} if priced else {}))
@@ -100,7 +100,8 @@ def _read_dual(problem: MarginProblem, model: Model) -> _Reading:
         above[slice(None) if problem.boxed else ~problem.counted] = model.constraints["upper"].dual_value
     mu = problem.like_lam(problem.costs) - lam if problem.boxed else 0 * lam
     offsets = {"b": float(model.constraints["balance"].dual_value)} if "balance" in model.constraints else {}
-    w, alpha = qp.weights((lam * problem.signs).ravel()), qp.feasible((lam * problem.signs).ravel())
-    value = float(qp.dual_value(alpha, qp.space.squared_norm(qp.weights(alpha))))
+    alpha = (lam * problem.signs).ravel()
+    w = qp.weights(alpha)
+    value = float(qp.dual_value(alpha, qp.space.squared_norm(w)))
     surplus = model.constraints["lower"].dual_value - above
     return _Reading(lam, mu, above + problem.like_lam(problem.ridge) * lam, w, offsets, surplus, value)

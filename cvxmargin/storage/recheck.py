@@ -10,7 +10,7 @@ from ..base.arrays import Array
 from ..base.errors import KKTError
 from ..base.numbers import show
 from ..base.tolerances import RELATIVE
-from ..kkt.decide import judge, solution_of
+from ..kkt.decide import as_point, judge, solution_of
 from ..kkt.families import family_of
 from ..kkt.points import Point
 from ..kkt.solution import Solution
@@ -22,9 +22,8 @@ def least_slack(solution: Solution) -> Array:
     """The ξ of a certificate. The conditions alone would let a sample of weight zero have more."""
     if solution.problem.counted.all():
         return solution.xi
-    kind: Any = family_of(solution.problem).rules.point_type
-    parts = {field.name: getattr(solution, field.name, None) for field in fields(kind) if field.name != "xi"}
-    return judge(solution.problem, kind(**parts)).claim.xi
+    point: Any = as_point(solution.problem, solution)
+    return judge(solution.problem, replace(point, xi=None)).claim.xi
 
 
 def recheck(problem: Problem, answer: dict[str, Any], undecided: bool = False) -> Solution:
