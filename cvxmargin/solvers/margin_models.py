@@ -41,7 +41,7 @@ def answers(problem: MarginProblem, form: str, solver: str | None, only_as_given
         answered = False
         for C in dict.fromkeys([true_C, easy_C]):
             scaled = problem.copy_with(**scaling, **({"C": C} if priced else {}))
-            if (model := solved(scaled, form, name, **options)) is None:
+            if (model := solved(scaled, form, name, None, **options)) is None:
                 continue
             lam, mu, xi, w, offsets, surplus, value = (_read_primal if form == "primal" else _read_dual)(scaled, model)
             if C != true_C and (lam / scaled.like_lam(scaled.costs).clip(np.finfo(float).tiny)).max() > 1e-2:

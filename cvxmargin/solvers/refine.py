@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..base.arrays import Array
-from ..base.tolerances import SUSPECT
+from ..base.tolerances import NOISE, SUSPECT
 from ..kkt.digits import summed_again
 from ..models.boxqp import BoxQP
 from ..models.space import LinearSpace
@@ -33,4 +33,7 @@ def at_nearby_bounds(qp: BoxQP, alpha: Array) -> Array | None:
     """α with its almost bounded entries at their bounds, or None if it has none."""
     nearest = np.where(alpha - qp.low < qp.high - alpha, qp.low, qp.high)
     suspect = (abs(alpha - nearest) <= SUSPECT * abs(alpha).max()) & (alpha != nearest)
+    # Where the optimum is α = 0, the largest entry is itself rounding.
+    if not nearest.any() and (abs(alpha) * (qp.space.squared_radius + qp.ridge)).max() <= NOISE * qp.target_scale:
+        suspect = alpha != 0
     return qp.balanced(np.where(suspect, nearest, alpha), 1.0 - suspect) if suspect.any() else None
