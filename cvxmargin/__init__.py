@@ -35,6 +35,7 @@ _HOMES = {
     "kkt.points": ("SoftmaxPoint", "SVMPoint"),
     "models.softmax": ("SoftmaxProblem",),
     "models.svm": ("SVMProblem",),
+    "models.multiclass": ("MulticlassSVMProblem",),
     "models.svr": ("SVRProblem",),
     "models.nu_svm": ("NuSVMProblem",),
     "models.nu_svr": ("NuSVRProblem",),

@@ -1,6 +1,7 @@
 """The front door: propose a point, check it, and recover the solution."""
 
 import warnings
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, overload
 
 from ..base.errors import InputError
@@ -70,9 +71,8 @@ def solve(problem: Any, method: str = "auto", exact: bool = False) -> "Solution 
     if method not in ("auto", "primal", "dual", "fast"):
         raise InputError(f'method is {quoted(method)}; choose "auto", "primal", "dual" or "fast"')
     if exact:
-        from ..exact.solve import solve_exactly
-
-        return solve_exactly(problem, method)
+        home = "multiclass" if str(family_of(problem).form) == "multiclass" else "solve"
+        return import_module(f"..exact.{home}", __package__).solve_exactly(problem, method)
     return solve_by(problem.in_floats, method)
 
 

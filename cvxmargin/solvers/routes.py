@@ -1,6 +1,7 @@
 """The routes from a problem to a checked solution: through the primal model, the dual model, or the fast solvers."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import islice
 from typing import Any, Protocol
 
@@ -41,7 +42,8 @@ _SOLVERS: dict[str, Solver] = {"box": margin, "softmax": softmax}
 
 
 def _solver(problem: Problem) -> Solver:
-    return _SOLVERS[family_of(problem).form]
+    form = family_of(problem).form
+    return _SOLVERS[form] if form in _SOLVERS else import_module(f".{form}", __package__)
 
 
 def _solve_automatically(problem: Problem) -> Solution:
