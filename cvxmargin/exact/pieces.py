@@ -1,158 +1,187 @@
-"""The range of C over which one split of the samples stays optimal.
+"""The optimum of a `BoxQP` whose bounds and totals grow in proportion to C.
 
-With the split fixed, the KKT equations are linear, so every quantity is affine in C. Here such a quantity
-is a pair of columns, (value at 0, slope). The KKT inequalities then cut out an interval of C.
+While the same unknowns stay at their bounds, every quantity is affine in C. Here such a quantity is a *line*: a pair of
+columns, (value at 0, slope). The general engine follows the few unknowns that are free or are about to change, through
+ties and dependent rows. The residuals of all the others then say how far its answer holds.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from ..base.arrays import Array, from_flint, from_fmpq, to_flint
-from ..base.linalg import row_reduce
-from ..base.numbers import Number
-from ..models.svm import SVMProblem
+from ..base.arrays import Array, from_flint, from_fmpq, product, to_flint
+from ..base.numbers import Number, printable
+from ..models.boxqp import BoxQP
+from ..models.space import KernelSpace
+from .programs.elimination import pivot_columns
+from .programs.lines import between, lines
+from .programs.pivots import Basis, Conditions, follow, optimal_basis
+from .programs.qp import ONE, ZERO, ParametricQP, RationalQP, Row, Vector, as_fractions, as_rational, as_rows, as_vector
 
-# A split gives each sample one of these. They also index where it lies: inside, on the margin, outside.
-CAPPED, FREE, ZERO = range(3)
+LOW, FREE, HIGH = -1, 0, 1
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
-    """The solution for `start` ≤ C ≤ `stop`. Only the free samples' λ are stored, which keeps a long path small."""
+class Stretch:
+    """An optimum from `start` to `stop`. Only the free unknowns' lines are stored, which keeps a long path small."""
 
-    start: Fraction
+    start: Number
     stop: Number
-    _weights: Array
-    _capped: Array
-    _free: Array
-    _free_lam: Array
-    _w: Array
-    _b: Array
-    _norm: Array  # the coefficients of 1, C and C² in ‖w‖²
+    qp: BoxQP  # at C = 1
+    side: Array
+    free_alpha: Array
+    tight: Array  # which residuals are zero, at the midpoint of each offset's interval
+    offsets: Array  # those midpoints
+    w: Array | None  # None with a kernel
+    squared_norm: Array  # the coefficients of 1, C and C²
+    objective: Array
+    bends: bool  # whether w followed another line before `start`
 
-    def lam(self, C: Fraction) -> Array:
-        lam = np.full(len(self._capped), Fraction(0))
-        lam[self._capped], lam[self._free] = C * self._weights[self._capped], _at(self._free_lam, C)
-        return lam
+    @property
+    def alpha(self) -> Array:
+        slopes = np.where(self.side == HIGH, self.qp.high, self.qp.low)
+        alpha = np.column_stack([np.full(len(slopes), Fraction(0)), slopes])
+        alpha[self.side == FREE] = self.free_alpha
+        return alpha
 
-    def w(self, C: Fraction) -> Array:
-        return None if self._w is None else _at(self._w, C)
-
-    def b(self, C: Fraction) -> Fraction:
-        """The midpoint of the optimal interval."""
-        return _at(self._b, C)
-
-    def squared_norm(self, C: Fraction) -> Fraction:
-        return self._norm[0] + C * (self._norm[1] + C * self._norm[2])
-
-
-def _at(affine: Array, C: Fraction) -> Number:
-    return affine[..., 0] + C * affine[..., 1]
-
-
-class Stretch(NamedTuple):
-    """A piece, with what is needed to join it to its neighbours."""
-
-    piece: Piece
-    scores: Any  # w·xᵢ, which is the same on two pieces unless w bends between them
-    positions: Array
-    next_split: Array  # a guess: every sample whose inequality ends the piece changes sides
+    def least_norm(self) -> Iterator["Stretch"]:
+        """The same stretch with the shortest optimal α, cut where that α bends. It is a parametric programme too."""
+        chosen = np.flatnonzero(self.tight & self.qp.movable)
+        vectors = self.qp.vectors(chosen).T if (self.side[chosen] != FREE).any() else None
+        if vectors is None or (len(vectors) and len(pivot_columns(to_flint(vectors))) == len(chosen)):
+            yield self
+            return
+        k, levels = len(chosen), map(as_vector, product(vectors, self.alpha[chosen]).T)
+        sums = list(zip(as_rows(vectors), *levels, strict=True))
+        programme = _boxed(self.qp, chosen, [{j: ONE} for j in range(k)], [ZERO] * k, [ZERO] * k, sums)
+        side = self.side.copy()
+        side[chosen] = FREE
+        for line in lines(programme, self.start, self.stop, between(self.start, self.stop)):
+            alpha = np.column_stack([as_fractions(line.z[:k]), as_fractions(line.rate[:k])])
+            yield replace(self, start=line.start, stop=line.stop, side=side, free_alpha=alpha)
 
 
-class Splits:
-    """Solves the KKT equations of any split. Whole columns stay in FLINT or in integers, as Fractions are slow."""
+class Tracer:
+    """Follows the optimum upwards in C. Whole columns stay in FLINT or in integers, as Fractions are slow."""
 
-    def __init__(self, problem: SVMProblem) -> None:
-        self.problem, self.linear = problem, problem.kernel is None
-        self._rows = to_flint(problem.X if self.linear else problem.space.matrix)
+    def __init__(self, qp: BoxQP) -> None:
+        self.qp, self._unknowns = qp, np.arange(len(qp.target))
+        samples = qp.samples(self._unknowns)
+        self._linear = not isinstance(qp.space, KernelSpace)
+        self._rows = to_flint(qp.space.X[samples] if self._linear else qp.gram(self._unknowns))
         self._columns = self._rows.transpose()
-        self._signed_weights = to_flint(problem.y * problem.sample_weight).entries()
-        self._labels = to_flint(np.column_stack([problem.y, 0 * problem.y]))
+        self._bounds = {LOW: as_vector(qp.low), HIGH: as_vector(qp.high)}
+        self._target = to_flint(np.column_stack([qp.target, 0 * qp.target]))
 
-    def stretch(self, split: Array, C: Fraction) -> Stretch | None:
-        """The stretch of this split that holds C. None if the split is not optimal there, or is degenerate."""
-        problem, y, weights = self.problem, self.problem.y, self.problem.sample_weight
-        free, capped = np.flatnonzero(split == FREE), split == CAPPED
-        if (solved := self._solve(free, capped)) is None:
-            return None
-        alpha, free_lam = solved
-        w, scores = self._scores(alpha)
-        kinks, denominator = _integers(self._labels - scores)  # the b at which each margin is 1
+    def stretches(self, alpha: Array, C: Fraction, end: Number, backdated: bool = False) -> Iterator[Stretch]:
+        """From C to `end`, given an optimal α at C whose free unknowns are independent.
 
-        # b lies above the kink of every bounded sample whose λᵢyᵢ can rise, and below that of every other one.
-        bounded = np.flatnonzero((split != FREE) & problem.counted)
-        rising = capped[bounded] == (y[bounded] < 0)
-        below, above, pinching = bounded[rising], bounded[~rising], []
-        low = high = kinks[free[0]] if free.size and problem.fit_intercept else 0 * kinks[0]
-        if problem.fit_intercept and not free.size:
-            just_past = list(zip(kinks @ [C.denominator, C.numerator], kinks[:, 1], strict=True))
-            pinching = [max(below, key=just_past.__getitem__), min(above, key=just_past.__getitem__)]
-            low, high = kinks[pinching]
-        free_mu = np.column_stack([-free_lam[:, 0], weights[free] - free_lam[:, 1]])
-        multipliers = _integers(to_flint(np.vstack([free_lam, free_mu])))[0] if free.size else kinks[:0]
-        if not (multipliers != 0).any(axis=1).all():  # a sample that stays at a bound does not fix b
-            return None
-        start, stop, ending = _where_nonnegative(
-            np.vstack([low - kinks[below], kinks[above] - high, multipliers, high - low])
-        )
-        if not start <= C <= stop:
-            return None
+        With `backdated`, the first stretch starts at 0 if its lines hold down to there.
+        """
+        qp, last_scores = self.qp, None
+        basis = np.select([alpha == C * qp.low, alpha == C * qp.high], [LOW, HIGH], FREE).astype(np.int8)
+        working = basis == FREE
+        while True:
+            line, basis, own_stop = self._solve(working, basis, C)
+            w = self._columns * line if self._linear else line
+            scores = self._rows * w
+            side, free_alpha = self._sides(line, basis)
+            stop, ending, from_zero, tight, offsets = self._reach(self._target - scores, side, C)
+            if stop <= C:  # these unknowns have to move too
+                working |= ending
+                continue
+            working, stop = (basis == FREE) | (ending & (stop <= own_stop)), printable(min(stop, own_stop, end))
+            (constant, mixed), (_, square) = from_flint(w.transpose() * (w if self._linear else scores))
+            norm = np.array([constant, 2 * mixed, square])
+            objective = np.append(from_flint(self._target.transpose() * line)[0], 0) - norm / 2
+            start = Fraction(0) if backdated and from_zero and not free_alpha[:, 0].any() else C
+            weights, bends = from_flint(w) if self._linear else None, last_scores is not None and scores != last_scores
+            yield Stretch(start, stop, qp, side, free_alpha, tight, offsets, weights, norm, objective, bends)
+            if not isinstance(stop, Fraction) or stop == end:
+                return
+            C, last_scores, backdated = stop, scores, False
 
-        next_split = split.copy()
-        entering, emptied, filled, pinched = np.split(ending, np.cumsum([len(bounded), len(free), len(free)]))
-        next_split[free[emptied]], next_split[free[filled]] = ZERO, CAPPED
-        next_split[pinching * pinched.item() if pinching else np.r_[below, above][entering]] = FREE
-        positions = np.where((2 * kinks == low + high).all(axis=1), FREE, split)
-        (constant, mixed), (_, square) = from_flint(w.transpose() * (w if self.linear else scores))
-        b, norm = (low + high) * Fraction(1, 2 * denominator), np.array([constant, 2 * mixed, square])
-        piece = Piece(start, stop, weights, capped, free, free_lam, from_flint(w) if self.linear else None, b, norm)
-        return Stretch(piece, scores, positions, next_split)
+    def _solve(self, working: Array, basis: Array, C: Fraction) -> tuple[fmpq_mat, Array, Number]:
+        """α's lines just past C if only the working unknowns may leave their bounds, their basis, and where it ends."""
+        qp, chosen, line = self.qp, np.flatnonzero(working), fmpq_mat(len(basis), 2)
+        for j in np.flatnonzero(~working).tolist():
+            line[j, 1] = self._bounds[basis[j]][j]
+        k, places, pushes = len(chosen), chosen.tolist(), self._rows * (self._columns * line if self._linear else line)
+        members = {
+            *range(k),
+            *(i + (k if basis[j] == LOW else 2 * k) for i, j in enumerate(places) if basis[j] != FREE),
+        }
+        sums: list[tuple[Row, fmpq, fmpq]] = []
+        for flags, total in qp.equalities:
+            if (basis[flags] == FREE).any():
+                members.add(3 * k + len(sums))
+            left = as_rational(total) - sum((line[j, 1] for j in np.flatnonzero(flags).tolist()), ZERO)
+            sums.append((dict.fromkeys(np.flatnonzero(flags[chosen]).tolist(), ONE), ZERO, left))
+        q, q_rate = as_vector(-qp.target[chosen]), [pushes[j, 1] for j in places]
+        programme = _boxed(qp, chosen, as_rows(qp.gram(chosen)), q, q_rate, sums)
+        found = optimal_basis(Basis(Conditions(programme.at(as_rational(C))), frozenset(members)))
+        assert found is not None  # scaling α with C keeps it feasible
+        segment = next(follow(found[0], q + programme.base.b, q_rate + programme.b_rate, as_rational(C)))
+        basis, held = basis.copy(), segment.basis.members
+        for i, j in enumerate(places):
+            line[j, 0], line[j, 1] = segment.values[i], segment.rates[i]
+            basis[j] = LOW if k + i in held else HIGH if 2 * k + i in held else FREE
+        return line, basis, math.inf if segment.stop is None else from_fmpq(segment.stop)
 
-    def _scores(self, alpha: Any) -> tuple[Any, Any]:
-        weights = self._columns * alpha if self.linear else alpha
-        return weights, self._rows * weights
+    def _sides(self, line: fmpq_mat, basis: Array) -> tuple[Array, Array]:
+        """Where each unknown is, and the lines of the free ones. One that the basis frees may run along a bound."""
+        side = basis.copy()
+        for j in np.flatnonzero(basis == FREE).tolist():
+            side[j] = next((end for end in (LOW, HIGH) if (line[j, 0], line[j, 1]) == (0, self._bounds[end][j])), FREE)
+        free = np.flatnonzero(side == FREE).tolist()
+        return side, as_fractions(line[j, k] for j in free for k in (0, 1)).reshape(-1, 2)
 
-    def _solve(self, free: Array, capped: Array) -> tuple[Any, Array] | None:
-        """All αᵢ = λᵢyᵢ and the free λᵢ, from w·xᵢ + b = yᵢ on the free samples and Σ αᵢ = 0. None unless unique."""
-        problem, n = self.problem, len(free)
-        alpha, imbalance = fmpq_mat(len(capped), 2), fmpq(0)
-        for i in np.flatnonzero(capped).tolist():
-            alpha[i, 1] = self._signed_weights[i]
-            imbalance += self._signed_weights[i] * int(problem.fit_intercept)
-        if not n:
-            return None if imbalance else (alpha, np.zeros((0, 2), object))
-        scores = self._scores(alpha)[1]
-        system = np.zeros((n + 1, n + 3), object)
-        system[:n, :n], system[n, n] = problem.space.gram(free, free), 1 - problem.fit_intercept
-        system[:n, n] = system[n, :n] = int(problem.fit_intercept)
-        system[:n, -2], system[:, -1] = problem.y[free], [*(-scores[i, 1] for i in free.tolist()), -imbalance]
-        reduced, pivots = row_reduce(system)
-        if pivots != list(range(n + 1)):
-            return None
-        for i, row in zip(free.tolist(), to_flint(reduced[:n, -2:]).tolist(), strict=True):
-            alpha[i, 0], alpha[i, 1] = row
-        return alpha, reduced[:n, -2:] * problem.y[free, None]
+    def _reach(self, residuals: fmpq_mat, side: Array, C: Fraction) -> tuple[Number, Array, bool, Array, Array]:
+        """How far past C offsets exist that suit every unknown, and which unknowns end that.
+
+        Also whether they exist down to 0, and the zero residuals and the offsets at their midpoints. An unknown's kink
+        is the offset at which its residual is zero. The offset lies above the kink of each one that can rise, and
+        below that of each one that can fall.
+        """
+        rising, falling = (side != HIGH) & self.qp.movable, (side != LOW) & self.qp.movable
+        numerators, denominator = residuals.numer_denom()
+        kinks = np.array([int(value) for value in numerators.entries()], object).reshape(-1, 2)
+        floor, ceiling = np.zeros((2, *kinks.shape), object)
+        gaps, pairs, offsets = [], [], []
+        for flags, _ in self.qp.equalities:
+            ends = np.flatnonzero(flags & rising & falling)[:1].tolist() * 2
+            if not ends:
+                just_past = list(zip(kinks @ [C.denominator, C.numerator], kinks[:, 1], strict=True))
+                ends = [
+                    pick(np.flatnonzero(flags & can), key=just_past.__getitem__)
+                    for pick, can in ((max, rising), (min, falling))
+                ]
+            floor[flags], ceiling[flags] = kinks[ends]
+            gaps.append(kinks[ends[1]] - kinks[ends[0]])
+            pairs.append(ends)
+            offsets.append(kinks[ends].sum(axis=0) * Fraction(1, 2 * int(denominator)))
+        owners = [*self._unknowns[rising], *self._unknowns[falling], *pairs]
+        values, slopes = np.vstack([(floor - kinks)[rising], (kinks - ceiling)[falling], *gaps]).T
+        broken = values * C.denominator + slopes * C.numerator < 0
+        deadlines = {i: fmpq(-values[i], slopes[i]) for i in np.flatnonzero(~broken & (slopes < 0)).tolist()}
+        deadlines |= dict.fromkeys(np.flatnonzero(broken).tolist(), as_rational(C))
+        stop, ending = min(deadlines.values(), default=None), np.zeros(len(kinks), bool)
+        for i in (i for i, deadline in deadlines.items() if deadline == stop):
+            ending[owners[i]] = True
+        tight = (2 * kinks == floor + ceiling).all(axis=1)
+        return math.inf if stop is None else from_fmpq(stop), ending, (values >= 0).all(), tight, np.array(offsets)
 
 
-def _integers(affine: Any) -> tuple[Array, int]:
-    """A FLINT matrix as integers over one denominator."""
-    numerators, denominator = affine.numer_denom()
-    return np.array([int(value) for value in numerators.entries()], object).reshape(-1, 2), int(denominator)
-
-
-def _where_nonnegative(affine: Array) -> tuple[Number, Number, Array]:
-    """The interval of C > 0 on which every row is at least zero, and the rows that end it."""
-    values, slopes = affine.T
-    late, early = values < 0, slopes < 0
-    ending = np.zeros(len(affine), bool)
-    if (late & (slopes <= 0)).any():
-        return math.inf, 0, ending
-    starts, stops = ([fmpq(-value, slope) for value, slope in affine[rows]] for rows in (late, early))
-    start, stop = max(starts, default=fmpq(0)), min(stops, default=None)
-    ending[early] = [value == stop for value in stops]
-    return from_fmpq(start), math.inf if stop is None else from_fmpq(stop), ending
+def _boxed(
+    qp: BoxQP, chosen: Array, P: list[Row], q: Vector, q_rate: Vector, sums: list[tuple[Row, fmpq, fmpq]]
+) -> ParametricQP:
+    """A programme in the chosen α, with rows α ≥ C·low, α ≤ C·high and row·α = level + C·rate for each of `sums`."""
+    k = len(chosen)
+    rows = [{j: sign} for sign in (-ONE, ONE) for j in range(k)] + [row for row, _, _ in sums]
+    b = [ZERO] * 2 * k + [level for _, level, _ in sums]
+    b_rate = as_vector([*-qp.low[chosen], *qp.high[chosen]]) + [rate for _, _, rate in sums]
+    return ParametricQP(RationalQP(P, q, rows, b, [i >= 2 * k for i in range(len(rows))]), q_rate, b_rate)

@@ -146,7 +146,7 @@ def _programme(problem: Field, sense: int) -> RationalQP:
         {j: sense * entry for j, entry in (row | column).items()}
         for row, column in zip(P, transpose(P, n), strict=True)
     ]
-    q, (r,) = _vector(problem["q"], n), as_vector([problem["r"].numbers((), FRACTIONS)])
+    q, (r,) = _vector(problem["q"], n), as_vector(np.ravel(problem["r"].numbers((), FRACTIONS)))
     equal = problem["equal"].entries((m,), {bool}, "true or false")
     return RationalQP(
         P, [sense * cost for cost in q], _rows(problem["A"], m, n), _vector(problem["b"], m), equal, sense * r

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Literal, TypeAlias
 
 import numpy as np
 from flint import fmpq, fmpz
 
 from ...base.arrays import Array, from_fmpq, printables
+from ...base.numbers import Number
 
 Row: TypeAlias = dict[int, fmpq]  # the nonzero entries, by column
 Vector: TypeAlias = list[fmpq]
@@ -99,9 +101,14 @@ def negated(row: Row) -> Row:
     return {j: -entry for j, entry in row.items()}
 
 
-def as_vector(values: Iterable) -> Vector:
-    """Integers or Fractions as FLINT's rationals."""
-    return [fmpq(int(value.numerator), int(value.denominator)) for value in values]
+def as_rational(value: Number) -> fmpq:
+    """An integer or a Fraction as one of FLINT's rationals."""
+    exact = value if isinstance(value, Fraction) else Fraction(value)
+    return fmpq(int(exact.numerator), int(exact.denominator))
+
+
+def as_vector(values: Iterable[Number]) -> Vector:
+    return [as_rational(value) for value in values]
 
 
 def as_rows(matrix: Iterable) -> list[Row]:
