@@ -10,6 +10,7 @@ COARSE_GAP = 1e-8  # a report says so when its gap is above this
 WORST_GAP = 1e-4  # when the objective is less sure than this, floats have not decided
 DEPENDENT = 1e-10  # vectors this close to dependent, relative to their length, count as dependent
 TIE = 1e-13  # a few hundred roundings: numbers this close are equal in the data that they came from
+FAR = 1e3  # data this many times further from the origin than it is wide can hide its shape in rounding
 EXISTENCE_STEP = 0.5  # a Newton step that moves no logit by 1 keeps every probability positive
 DISTRIBUTION_SUM = 1e-6  # lets through probabilities that were normalised in single precision
 

@@ -32,10 +32,11 @@ def objectives(problem: MarginProblem, claim: Claim) -> Objectives:
         return Objectives(printable(primal), printable(dual), relative_gap(primal, dual), 0, not primal)
     primal, dual, doubt = float(primal), float(dual), _doubt(problem, claim)
     qp, size = problem.qp, primal if primal > 0 else -dual
-    if is_zero := max(abs(primal), abs(dual)) <= 16 * doubt and not (qp.target_scale and claim.alpha.any()):
+    could_be_zero = not claim.alpha.any() or (not qp.target_scale and problem.resolves_zero)
+    if is_zero := could_be_zero and max(abs(primal), abs(dual)) <= 16 * doubt:
         size = size_of_zero(qp, claim.alpha)
     if not 0 < size < math.inf:
-        return Objectives(primal, dual, relative_gap(primal, dual), 0, is_zero)
+        return Objectives(primal, dual, 0.0 if is_zero else math.inf, 0.0, is_zero)
     return Objectives(primal, dual, (abs(primal - dual) + doubt) / size, doubt / size, is_zero)
 
 

@@ -165,7 +165,8 @@ class MarginSolution(Solution):
         support, free = self.support, self.free[self.support]
         yield Table([], ([] if self.w is None else [["w*", show_vector(self.w, 2 * SHOWN_ROWS)]]) + self.facts())
         if self.is_trivial:
-            yield "The optimum is trivial: the objective is 0 and w* = 0, so f is the same everywhere."
+            how = "" if self.problem.is_exact else ", to within rounding"
+            yield f"The optimum is trivial{how}: the objective is 0 and w* = 0, so f is the same everywhere."
         if self.tight.sum() <= limits.LEAST_NORM_SAMPLES and not self.lam_is_unique:
             yield "λ is not unique: other multipliers give the same w*, perhaps with other support vectors."
         assert self.report.samples is not None

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..base import limits
 from ..base.arrays import Array, compact, fractions, frozen, product
 from ..base.errors import InfeasibleError, NoMinimizerError
 from ..base.numbers import show_vector
@@ -11,6 +10,9 @@ from ..base.tolerances import TIE
 from ..kernels import Polynomial, Precomputed
 from ..models.margin import MarginProblem
 from ..models.softmax import SoftmaxProblem
+from ..models.space import KernelSpace
+
+_FEW = 40  # samples, whose hulls can be compared in fractions within a second
 
 
 def raise_if_hulls_meet(problem: MarginProblem, lam: Array) -> None:
@@ -36,19 +38,20 @@ def raise_if_hulls_meet(problem: MarginProblem, lam: Array) -> None:
 
 
 def _cancel(problem: MarginProblem, used: Array, signed: Array) -> bool:
-    """Whether these samples cancel, to within rounding of the differences between them."""
-    points = problem.space.coordinates(used)
+    """Whether these samples cancel, where the problem's own arithmetic can tell that."""
+    space = problem.qp.space
+    points = space.coordinates(used)
     if problem.is_exact:
         return not (signed @ points).any()
-    if isinstance(problem.kernel, Polynomial) or problem.roundings:  # rounding may have merged what differs
+    # High powers are so nearly dependent that floats get a say only where fractions would be too slow.
+    if isinstance(problem.kernel, Polynomial) and (len(used) <= _FEW or isinstance(space, KernelSpace)):
         return False
-    spread = np.ptp(points, axis=0)
-    return bool((abs(signed @ points) <= TIE * np.where(spread > 0, spread, abs(points[0]))).all())
+    return problem.resolves_zero and bool((abs(signed @ points) <= TIE * abs(points).max(axis=0)).all())
 
 
 def _meet_exactly(problem: MarginProblem, used: Array) -> bool:
     """Whether the hulls of these few samples meet, in the numbers as they were written."""
-    if problem.is_exact or len(used) > limits.EXACT_RANK:
+    if problem.is_exact or len(used) > _FEW:
         return False
     kernel, X = problem.kernel, problem.arguments["X"][used]
     points = fractions(X[:, used] if isinstance(kernel, Precomputed) else compact(X))

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import Array, Matrix, frozen
+from ..base.arrays import Array, Matrix, dense, frozen
 from ..base.errors import InputError
 from ..base.inputs import read_flag
 from ..base.numbers import Number, quoted
-from ..base.tolerances import EPSILON, GOOD_GAP
-from ..kernels import Kernel, Polynomial
+from ..base.tolerances import EPSILON, FAR, GOOD_GAP
+from ..kernels import RBF, Kernel, Polynomial, Precomputed
 from ..program.model import Model
 from .boxqp import BoxQP, Equality
 from .monomials import MonomialSpace, can_write_out
@@ -47,6 +47,18 @@ class MarginProblem(Problem):
     @cached_property
     def qp(self) -> BoxQP:
         raise NotImplementedError
+
+    @cached_property
+    def resolves_zero(self) -> bool:
+        """Whether a sum of samples that is zero to within rounding is negligible beside their differences too."""
+        if isinstance(self.kernel, RBF):
+            return True
+        if isinstance(self.kernel, Precomputed) and self.roundings:
+            return False
+        X = self.X if self.roundings else self.space.X
+        low, high = (dense(ends).ravel() for ends in (X.min(axis=0), X.max(axis=0)))
+        varies = (low < high) | bool(self.roundings)  # rounding may have merged what differs
+        return bool((np.maximum(-low, high) <= FAR * (high - low))[varies].all())
 
     def written_qp(self) -> BoxQP:
         """`qp` with its vectors in fractions, as they were written, while the samples stay in floats."""

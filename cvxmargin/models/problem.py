@@ -131,10 +131,11 @@ class Problem(Displayed, ReadOnlyArrays):
     def space(self) -> Space:
         raise NotImplementedError
 
-    @property
+    @cached_property
     def roundings(self) -> int:
-        """1 if X was given in numbers that floats may not hold, and otherwise 0."""
-        return int(is_rational(self.arguments["X"]))
+        """1 if floats cannot hold X as it was written, and otherwise 0."""
+        written = self.arguments["X"]
+        return int(is_rational(written) and not self.is_exact and any(float(value) != value for value in written.flat))
 
     @property
     def has_rational_answer(self) -> bool:

@@ -93,6 +93,7 @@ def _split(problem: SoftmaxProblem, parameters: Array) -> tuple[Array, Array]:
 def steps(position: Position) -> Iterator[tuple[Position, Array]]:
     """Each position with its Newton step. The last step is too small to need damping."""
     problem, size, previous, staleness = position.problem, position.parameters.size, np.inf, np.inf
+    last_reach = np.inf
     while True:
         if size > _FACTORISED and not problem.infinite_C:
             staleness = np.clip((previous / position.value) ** 0.5, 1e-8, 0.1)
@@ -104,9 +105,12 @@ def steps(position: Position) -> Iterator[tuple[Position, Array]]:
             step = hessian.solve(position.descent)
         yield position, step
         reach, gain = position.reach(step), float((position.descent * step).sum())
-        if not reach * (reach + staleness) > SETTLED_LOGITS or previous * 0.9 <= gain <= EPSILON * position.value:
+        if not reach * (reach + staleness) > SETTLED_LOGITS or (
+            # A sample with a huge feature can have far to go while the objective no longer shows it.
+            previous * 0.9 <= gain <= EPSILON * position.value and last_reach * 0.9 <= reach <= _TRUSTED
+        ):
             return
-        previous, length = gain, 1.0
+        previous, last_reach, length = gain, reach, 1.0
         while True:
             trial = position.moved(length * step)
             if length * reach <= _TRUSTED or trial.value <= position.value * (1 + 8 * EPSILON) - length * gain / 10:
