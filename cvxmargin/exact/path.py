@@ -21,8 +21,9 @@ from ..base.progress import progress
 from ..kkt.solution import MarginSolution
 from ..models.svm import SVMProblem
 from ..program.model import is_cvxpy
+from ..program.rational_formulas import polynomial
 from .pieces import Stretch, Tracer
-from .programs.formulas import Pieces, interval, polynomial, vector
+from .programs.formulas import Pieces, interval, vector
 from .solve import exact_solution, optimal_alpha, require_rational, solve_exactly
 
 if TYPE_CHECKING:

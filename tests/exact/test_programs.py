@@ -127,7 +127,7 @@ def test_an_infeasible_model_gives_weights_that_add_up_to_a_contradiction():
         exactly(cp.Minimize(cp.sum_squares(x)), x[0] + x[1] == -2, x <= 7)
     proof = error.value.certificate
     assert proof.multiplier(0) == Fraction(1, 2) and not proof.multiplier(1).any()
-    assert [weight for weight, _, _ in proof.weighted_rows()] == [Fraction(1, 2)] * 3 and "= −2" in str(proof)
+    assert "1/2 the bound on x[1] −x[1] ≤ 0 1/2 constraint 0 x[0] + x[1] = −2" in " ".join(str(proof).split())
 
 
 def test_an_unbounded_model_gives_a_point_and_a_ray():

@@ -15,8 +15,8 @@ from ...base.errors import CvxmarginError, InfeasibleError, KKTError, NoMinimize
 from ...base.numbers import Number, show, show_vector
 from ...kkt.general.solution import ProgramSolution
 from ...kkt.report import Report
+from ...program.rational_formulas import NUMBER, linear_sum
 from .conditions import check
-from .formulas import NUMBER, linear_sum, symbol
 from .names import Names, entry_names
 from .qp import Proof, RationalQP
 from .uniqueness import unique_multipliers, unique_values
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 _SHOWN = 8  # items in a sentence
+_SHOWN_ROWS = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -124,25 +125,21 @@ class NoOptimum(Displayed):
         """For an unbounded model, this variable's part of a direction that improves the objective for ever."""
         return self.names.lookup(self.proof.ray, []).value(variable)
 
-    def weighted_rows(self) -> list[tuple[Fraction, str, Formula]]:
-        """Each row of the contradiction: its weight, where it comes from, and what it says."""
-        unknowns, sources = entry_names(self.names.variables), entry_names(self.names.constraints)
-        rows = []
-        for i in (i for i, weight in enumerate(self.proof.y) if weight):
-            row = sorted(self.qp.A[i].items())
-            left = linear_sum((from_fmpq(entry), symbol(unknowns.get(j, f"aux[{j}]"))) for j, entry in row)
-            right = linear_sum([(from_fmpq(self.qp.b[i]), NUMBER)])
-            sign, command = ("=", "=") if self.qp.equal[i] else ("≤", r"\le")
-            source = sources.get(i, "a variable's bound" if all(j in unknowns for j, _ in row) else "an atom's pieces")
-            formula = Formula(f"{left.text} {sign} {right.text}", f"{left.latex} {command} {right.latex}")
-            rows.append((from_fmpq(self.proof.y[i]), source, formula))
-        return rows
+    def _weighted_rows(self) -> list[tuple[int, Fraction, str]]:
+        """Each row of the contradiction, with its weight and where it comes from."""
+        sources = self.names.row_sources(self.qp)
+        return [(i, from_fmpq(weight), sources[i]) for i, weight in enumerate(self.proof.y) if weight]
+
+    def _row_text(self, i: int) -> str:
+        unknowns, row = entry_names(self.names.variables), sorted(self.qp.A[i].items())
+        terms = [(from_fmpq(entry), Formula(unknowns.get(j, f"aux[{j}]"), "")) for j, entry in row[:_SHOWN]]
+        left, right = linear_sum(terms), linear_sum([(from_fmpq(self.qp.b[i]), NUMBER)])
+        return f"{left.text}{' + …' * (len(row) > _SHOWN)} {'=' if self.qp.equal[i] else '≤'} {right.text}"
 
     def explanation(self) -> str:
         """The proof in one sentence."""
         if self.outcome == "infeasible":
-            rows = self.weighted_rows()
-            added = _listed([f"{show(weight)} × {source}" for weight, source, _ in rows])
+            added = _listed([f"{show(weight)} × {source}" for _, weight, source in self._weighted_rows()])
             return f"the constraints contradict each other: adding up {added} gives 0 ≤ −1"
         start, ray = (
             _listed([f"{part.name} = {_shown(part.of(vector))}" for part in self.names.variables])
@@ -159,7 +156,11 @@ class NoOptimum(Displayed):
     def display(self) -> Iterator[Block]:
         if self.outcome == "infeasible":
             yield "Infeasible. These constraints, added with these weights, give 0 ≤ −1."
-            yield Table(["weight", "constraint", "which says"], self.weighted_rows())
+            weighted = self._weighted_rows()
+            rows = [[weight, source, self._row_text(i)] for i, weight, source in weighted[:_SHOWN_ROWS]]
+            yield Table(["weight", "constraint", "which says"], rows)
+            if len(weighted) > _SHOWN_ROWS:
+                yield f"… and {len(weighted) - _SHOWN_ROWS:,} more."
         else:
             way = "lowers" if self.names.sense > 0 else "raises"
             yield f"Unbounded. Each step along the ray stays feasible, and {way} the objective by at least 1."

@@ -11,7 +11,7 @@ from ...base.arrays import Array
 from ...base.display import Formula
 from ...kkt.general.solution import ProgramSolution, SolvedConstraint, SolvedVariable
 from ...kkt.report import Report
-from .qp import ZERO, Vector, as_fractions
+from .qp import ZERO, RationalQP, Vector, as_fractions
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -54,6 +54,15 @@ class Names:
         variables = tuple(SolvedVariable(part.name, part.of(x), part.id) for part in self.variables if x)
         pairs = zip(self.constraints, active, strict=True) if y else ()
         return variables, tuple(SolvedConstraint(c.name, c.statement, (c.of(y),), flags, c.id) for c, flags in pairs)
+
+    def row_sources(self, qp: RationalQP) -> list[str]:
+        """Where each row comes from: a constraint, a variable's attribute such as nonneg, or an unfolded atom."""
+        unknowns, sources = entry_names(self.variables), entry_names(self.constraints)
+        for i, row in enumerate(qp.A):
+            if i not in sources:
+                own = row and row.keys() <= unknowns.keys()
+                sources[i] = f"the bound on {unknowns[min(row)]}" if own else "an unfolded atom"
+        return [sources[i] for i in range(len(qp.A))]
 
     def lookup(self, x: Vector, y: Vector) -> ProgramSolution:
         """Any two vectors, to be read by the model's variables and constraints just as a solution is."""

@@ -16,11 +16,12 @@ from ...base.errors import InfeasibleError, InputError, KKTError, NoMinimizerErr
 from ...base.numbers import Number, printable, quoted, show, to_fraction
 from ...kkt.general.solution import ProgramSolution
 from ...program.rational import read_floats
+from ...program.rational_formulas import polynomial
 from ...program.reading import Program
 from .answers import ExactSolution, readings
 from .conditions import check
 from .engine import require_convex, solve_qp
-from .formulas import Pieces, interval, polynomial, symbol, vector
+from .formulas import Pieces, interval, symbol, vector
 from .lines import Line, between, lines
 from .model import Unfolded
 from .names import Names

@@ -47,6 +47,15 @@ class Basis:
     def _factors(self) -> Factors:
         return Factors(self.conditions.block(self.members))
 
+    @cached_property
+    def own_values(self) -> Vector:
+        return self.values(self.conditions.c)
+
+    @property
+    def unmet(self) -> list[fmpq]:
+        """The values that keep this basis from being optimal."""
+        return [value for i, value in enumerate(self.own_values) if self.is_unmet(i, value)]
+
     def values(self, c: Vector) -> Vector:
         solved = self._factors.solve({i: -c[i] for i in self.members if c[i]})
         values = [solved.get(i, ZERO) for i in range(len(c))]
@@ -113,12 +122,11 @@ def follow(basis: Basis, c: Vector, slope: Vector, t: fmpq) -> Iterator[Segment]
 
 def optimal_basis(basis: Basis) -> tuple[Basis, Vector] | None:
     """Pivot from any basis to an optimal one, and give it with its z. None if the programme has no optimum."""
-    conditions, values = basis.conditions, basis.values(basis.conditions.c)
-    unmet = [abs(value) for i, value in enumerate(values) if basis.is_unmet(i, value)]
-    if not unmet:
+    conditions, values = basis.conditions, basis.own_values
+    if not (unmet := basis.unmet):
         return basis, basis.z(values)
     # At t = −1 these rates make the basis optimal. Uneven ones seldom tie, and a power of two keeps them short.
-    worst, uneven = max(unmet), random.Random(0)
+    worst, uneven = max(map(abs, unmet)), random.Random(0)
     unit = fmpq(2) ** (worst.p.bit_length() - worst.q.bit_length() - 15)
     rates = [ZERO] * len(values)
     for i, value in enumerate(values):

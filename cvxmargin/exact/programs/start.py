@@ -1,6 +1,6 @@
 """A basis suggested by floats. A poor suggestion costs pivots, and cannot change the optimum."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import clarabel
 import numpy as np
@@ -16,30 +16,73 @@ from .pivots import Basis, Conditions
 from .qp import RationalQP, Row
 from .tolerances import START_ACCURACY, VERTEX_ZERO
 
+_SCALING_PASSES = 10
+_FEW_FAULTS = 6  # exact pivots mend this many sooner than floats would solve again
+
 
 def suggested_basis(qp: RationalQP) -> tuple[Basis, bool]:
-    """A basis that is probably optimal, and whether floats believe that there is an optimum."""
+    """A basis that is probably optimal, and whether floats believe that there is an optimum.
+
+    No one choice of units suits every programme, so a poor suggestion is followed by one in other units.
+    """
     conditions, n = Conditions(qp), len(qp.q)
-    signed, M, c = np.array(conditions.signed), _matrix(conditions.M), _floats(conditions.c)
-    z = np.zeros(len(c))
-    tight, hopeful = ~signed, True
-    if np.isfinite(M.data).all() and np.isfinite(c).all():
-        # Rows of unit size make a slack comparable with its multiplier.
-        sizes = abs(M).max(axis=1).toarray().ravel()
-        sizes[:n], sizes[sizes < np.finfo(float).tiny] = 1, 1
-        with np.errstate(all="ignore"):
-            M, c = (sparse.diags_array(1 / sizes) @ M @ sparse.diags_array(1 / sizes)).tocsr(), c / sizes
-            z, w, hopeful = _interior_point(M, c, signed, n)
-        tight = ~signed | (z > w)
+    M, c, tried, hopeful = _matrix(conditions.M), _floats(conditions.c), [], True
+    with np.errstate(all="ignore"):
+        for columns, rows, value in _units(M, c, n):
+            factors = 2.0 ** np.r_[columns - value / 2, rows + value / 2]
+            scaled = (sparse.diags_array(factors) @ M @ sparse.diags_array(factors)).tocsr()
+            if basis := _from_floats(conditions, scaled, c * factors / 2.0 ** (value / 2), n):
+                tried.append(basis)
+                if len(basis.unmet) <= _FEW_FAULTS:
+                    return basis, True
+            hopeful = hopeful and basis is not None
+    if tried:
+        return min(tried, key=lambda basis: len(basis.unmet)), hopeful
+    pairs = [i for i, signed in enumerate(conditions.signed) if not signed]
+    return Basis(conditions, frozenset(independent_columns(conditions.block(pairs), pairs, []))), False
+
+
+def _units(M: sparse.csr_array, c: Array, n: int) -> Iterator[tuple[Array, Array, float]]:
+    """Logarithms of factors for the columns and the rows of A, and of a unit for the objective."""
+    A = M[n:, :n].tocoo()
+    (i, j), sizes, m = A.coords, np.log2(abs(A.data).clip(np.finfo(float).tiny)), len(c) - n
+    rows, columns = np.zeros(m), np.zeros(n)
+    for _ in range(_SCALING_PASSES):  # brings each row's and each column's geometric mean to 1
+        rows = -np.bincount(i, sizes + columns[j], m) / np.bincount(i, minlength=m).clip(1)
+        columns = -np.bincount(j, sizes + rows[i], n) / np.bincount(j, minlength=n).clip(1)
+
+    def balanced(quantile: float) -> tuple[Array, Array, float]:
+        length = _typical(np.log2(abs(c[n:])) + rows, quantile)
+        costs = np.log2(abs(c[:n])) + (columns + length), np.log2(abs(M.diagonal()[:n])) + 2 * (columns + length)
+        return columns + length, rows - length, _typical(np.concatenate(costs), quantile)
+
+    yield balanced(0.75)
+    largest = abs(M).max(axis=1).toarray().ravel()[n:]
+    yield np.zeros(n), -np.log2(np.where(largest > 0, largest, 1)), 0
+    yield balanced(0.25)
+
+
+def _typical(logarithms: Array, quantile: float) -> float:
+    finite = logarithms[np.isfinite(logarithms)]
+    return float(np.quantile(finite, quantile)) if finite.size else 0.0
+
+
+def _from_floats(conditions: Conditions, M: sparse.csr_array, c: Array, n: int) -> Basis | None:
+    """The basis of an optimum of these floats, if they have one."""
+    signed = np.array(conditions.signed)
+    if not (np.isfinite(M.data).all() and np.isfinite(c).all() and (point := _interior_point(M, c, signed, n))):
+        return None
+    z, w = point
+    tight = ~signed | (z > w)
     pairs = np.flatnonzero(tight).tolist()
     members = independent_columns(conditions.block(pairs), pairs, [])
-    if len(members) < len(pairs) and z.any():  # the optimum is not unique, and only a vertex has a basis
+    if len(members) < len(pairs):  # the optimum is not unique, and only a vertex has a basis
         used, pairs = _vertex(M, c, signed, tight, z)
         members = independent_columns(conditions.block(pairs), used, sorted(set(pairs) - set(used)))
-    return Basis(conditions, frozenset(members)), hopeful
+    return Basis(conditions, frozenset(members))
 
 
-def _interior_point(M: sparse.csr_array, c: Array, signed: Array, n: int) -> tuple[Array, Array, bool]:
+def _interior_point(M: sparse.csr_array, c: Array, signed: Array, n: int) -> tuple[Array, Array] | None:
     """Clarabel's z and w, which lie in the middle of the set of optima."""
     rows = n + np.argsort(signed[n:], kind="stable")
     cones = [clarabel.ZeroConeT(len(rows) - int(signed.sum())), clarabel.NonnegativeConeT(int(signed.sum()))]
@@ -48,11 +91,11 @@ def _interior_point(M: sparse.csr_array, c: Array, signed: Array, n: int) -> tup
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = START_ACCURACY
     data = sparse.triu(M[:n, :n], format="csc"), c[:n], -M[rows, :n].tocsc(), c[rows], cones, settings
     answer = waiting_for("CLARABEL", lambda: clarabel.DefaultSolver(*data).solve())
+    if "Infeasible" in str(answer.status) or not np.isfinite([*answer.x, *answer.z, *answer.s]).all():
+        return None
     z, w = np.zeros((2, len(c)))
-    hopeful = "Infeasible" not in str(answer.status)
-    if hopeful and np.isfinite([*answer.x, *answer.z]).all():
-        z[:n], z[rows], w[rows] = answer.x, answer.z, answer.s
-    return z, w, hopeful
+    z[:n], z[rows], w[rows] = answer.x, answer.z, answer.s
+    return z, w
 
 
 def _vertex(M: sparse.csr_array, c: Array, signed: Array, tight: Array, z: Array) -> tuple[list[int], list[int]]:
