@@ -44,6 +44,10 @@ def fraction(value: Number) -> str:
     return "-" * (value < 0) + (rf"\frac{{{numerator}}}{{{denominator}}}" if denominator else numerator)
 
 
+def fits(value: Fraction) -> bool:
+    return max(abs(value.numerator), value.denominator) < 10**limits.LATEX_DIGITS
+
+
 def is_decimal(value: Number) -> bool:
     return 10**limits.LATEX_DIGITS % Fraction(value).denominator == 0
 

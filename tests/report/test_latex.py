@@ -5,12 +5,14 @@ import string
 import subprocess
 from fractions import Fraction
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
 import cvxmargin as cm
+from cvxmargin.program.rational_formulas import expanded_terms, linear_sum
 from cvxmargin.report import tex
 
 X, Y = [[3, 3], [4, 3], [1, 1], [2, "5/3"], [3, 1], [0.5, 2.25]], [1, 1, -1, 1, -1, -1]
@@ -53,7 +55,7 @@ def value(tex, solution):
     """Evaluate a sum of numbers times λ's and b, as the document writes it."""
     tex = re.sub(r"\\(left|right)", "", tex).replace(r"\,", "*")
     tex = re.sub(r"\\frac\{(\d+)\}\{(\d+)\}", r"(\1/\2)", tex)
-    tex = re.sub(r"\\lambda_\{(\d+)\}|([\d.]+)", lambda m: f"lam[{m[1]} - 1]" if m[1] else f"F('{m[2]}')", tex)
+    tex = re.sub(r"\\lambda_\{(\d+)\}|([\d.]+)", lambda m: f"lam[{m[1]}]" if m[1] else f"F('{m[2]}')", tex)
     return eval(tex, {"F": Fraction, "lam": solution.lam, "b": solution.b})
 
 
@@ -80,7 +82,7 @@ def test_the_printed_equations_are_true(name):
 
 def test_a_textbook_problem_reads_as_worked_by_hand():
     document = worked(LINE)
-    for line in (r"4 & 0 & 5 & -10 & 25", r"25\,\lambda_{4} + b = 6", r"f(x) = \frac{2}{5}\,x^{(1)} - 1"):
+    for line in (r"3 & 0 & 5 & -10 & 25", r"25\,\lambda_{3} + b = 6", r"f(x) = \frac{2}{5}\,x^{(1)} - 1"):
         assert line in document
     assert r"No other $\lambda$ is optimal" in document
 
@@ -122,3 +124,65 @@ def test_what_cannot_be_worked_by_hand_is_refused(problem, exact, message):
     solution = cm.solve(problem, exact=exact)
     with pytest.raises(cm.InputError, match=message):
         cm.report.latex(solution)
+
+
+def test_xor_is_multiplied_out():
+    xor = cm.SVMProblem([[-1, -1], [-1, 1], [1, -1], [1, 1]], [-1, 1, 1, -1], "inf", cm.kernels.Polynomial(2, 1, 1))
+    assert r"\longformula{f(x) = - x^{(1)} x^{(2)}.}" in worked(xor)
+
+
+@pytest.mark.parametrize("kernel", [None, cm.kernels.Polynomial(3, "1/2", 2), cm.kernels.Polynomial(2, 1, 0)])
+def test_the_expanded_function_is_the_decision_function(kernel):
+    solution = cm.solve(cm.SVMProblem(X, Y, kernel=kernel), exact=True)
+    terms = expanded_terms(solution.problem.X, solution.lam * Y, solution.b, kernel)
+    at = {"x₁": 7, "x₂": -5, "x₁²": 49, "x₂²": 25, "x₁³": 343, "x₂³": -125}
+    total = sum(size * math.prod(map(at.get, re.findall("x.[²³]?", monomial.text))) for size, monomial in terms)
+    assert total == solution.decision_function([[7, -5]])[0] and "x₁" in linear_sum(terms).text
+
+
+def answer_to(objective, *constraints):
+    try:
+        return cm.solve(cp.Problem(objective, list(constraints)), exact=True)
+    except (cm.InfeasibleError, cm.NoMinimizerError) as error:
+        return error.certificate
+
+
+x, lam, odd = cp.Variable(2, name="x", nonneg=True), cp.Variable(name="lam"), cp.Variable((1, 2), name="$%^_好")
+wide = cp.Variable(10, name="a_long_name")
+MODELS = {
+    "linear": lambda: answer_to(cp.Maximize(3 * x[0] + 5 * x[1]), 3 * x[0] + 2 * x[1] <= 18, x <= np.array([4, 6])),
+    "quadratic": lambda: answer_to(cp.Minimize(cp.sum_squares(x - 3) + cp.abs(lam - 1 / 3)), x[0] + 2 * x[1] == lam),
+    "no rows": lambda: answer_to(cp.Minimize(cp.sum_squares(odd - 1))),
+    "largest": lambda: answer_to(
+        cp.Minimize(cp.sum(wide)), RANDOM.integers(-9, 10, (10, 10)) @ wide <= 1, cp.abs(wide[:5]) <= 9, wide[5:] >= -1
+    ),
+    "infeasible": lambda: answer_to(cp.Minimize(0), x[0] + 2 * x[1] >= 5, x <= 1),
+    "unbounded": lambda: answer_to(cp.Maximize(x[1] - cp.square(x[0])), x[1] >= x[0] + 1),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_outcome_of_a_model_compiles_and_fits_the_page(name, tmp_path):
+    compile_cleanly(cm.report.latex(MODELS[name]()), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name, lines",
+    [
+        (
+            "linear",
+            [r"3\,x_{0} + 2\,x_{1} \le 18", r"- 3 - \lambda_{0} + 3\,\lambda_{2} + \lambda_{3} = 0", "maximum is $36$"],
+        ),
+        ("quadratic", [r"\nu_{0}", "0.3333333333333333"]),
+        ("infeasible", [r"- \frac{1}{2}\,x_{0} - x_{1} \le - \frac{5}{2}", r"0 \le -1"]),
+        ("unbounded", [r"x_{1} = 1 + t", "1 + t"]),
+    ],
+)
+def test_a_models_working_reads_as_done_by_hand(name, lines):
+    document = cm.report.latex(MODELS[name]())
+    assert [line for line in lines if line not in document] == []
+
+
+def test_a_model_too_large_to_write_out_is_refused():
+    with pytest.raises(cm.InputError, match=r"21 unknowns .* limit of 20"):
+        cm.report.latex(answer_to(cp.Minimize(cp.sum_squares(cp.Variable(21)))))

@@ -68,18 +68,21 @@ class ExactSolution(ProgramSolution):
         flags = unique_values(self.qp, self.proof), unique_multipliers(self.qp, self.proof)
         return self.names.lookup(*([fmpq(int(not unique)) for unique in part] for part in flags))
 
-    def uniqueness(self) -> str:
-        """Which values and multipliers are unique, in words."""
-        loose = [v.name for v in self._movable.variables if v.value.any()]
-        values = f"Other optima differ in {_listed(loose)}." if loose else "The optimal values are unique."
-        loose = [c.name for c in self._movable.constraints if c.multipliers[0].any()]
-        multipliers = f"Other multipliers would do for {_listed(loose)}." if loose else "The multipliers are unique."
-        return f"{values} {multipliers}" if self.constraints else values
+    def not_unique(self) -> tuple[list[str], list[str]]:
+        """The names of the variables that differ between optima, and of the constraints whose multipliers do."""
+        variables = [v.name for v in self._movable.variables if v.value.any()]
+        return variables, [c.name for c in self._movable.constraints if c.multipliers[0].any()]
 
     def display(self) -> Iterator[Block]:
         *tables, verdict = super().display()
         yield from tables
-        yield f"{self.uniqueness()} {readings(self.names)}".strip()
+        variables, constraints = map(_listed, self.not_unique())
+        remarks = [f"Other optima differ in {variables}." if variables else "The optimal values are unique."]
+        if self.constraints:
+            remarks += [
+                f"Other multipliers would do for {constraints}." if constraints else "The multipliers are unique."
+            ]
+        yield " ".join([*remarks, readings(self.names)]).strip()
         yield verdict
 
 

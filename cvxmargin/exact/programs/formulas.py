@@ -1,9 +1,7 @@
 """How the pieces of a path print."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator
-from decimal import Context
+from collections.abc import Iterator
 from fractions import Fraction
 
 from ...base.arrays import Array
@@ -26,7 +24,11 @@ class Pieces(Displayed, tuple):
 
 
 def symbol(name: str) -> Formula:
-    return Formula(name, rf"\mathit{{{''.join(c for c in name if c.isascii() and (c.isalnum() or c in '[],'))}}}")
+    """A user's name as mathematics. Only letters and digits reach the LaTeX."""
+    if name in ("lam", "lambda", "λ"):
+        return Formula("λ", r"\lambda")
+    plain = "".join(c for c in name if c.isascii() and c.isalnum())
+    return Formula(name, name if len(name) == 1 and plain.isalpha() else rf"\mathit{{{plain or 'p'}}}")
 
 
 def vector(constant: Array, rate: Array, symbol: Formula) -> Formula:
@@ -46,5 +48,3 @@ def interval(low: Number, high: Number, symbol: Formula) -> Formula:
     if len(parts) == 1:
         return Formula(f"every {symbol.text}", rf"\text{{every }}{symbol.latex}")
     return Formula(" ≤ ".join(part.text for part in parts), r" \le ".join(part.latex for part in parts))
-
-

@@ -6,3 +6,5 @@ COUPLED_VARIABLES = 500  # in off-diagonal quadratic terms; the certificate chec
 DENSE_EQUATIONS = 1_200  # left after sparse elimination; FLINT cannot be interrupted while it solves them
 ANSWER_DIGITS = 100_000  # Hadamard's bound on the numbers that solve those equations
 EXPRESSION_ENTRIES = 25_000_000  # in one constant or expression, zeros included, since it is held as a dense array
+LATEX_UNKNOWNS = 20  # a worked solution gives each one an equation
+LATEX_ROWS = 30  # its table of checks has to fit on one page
