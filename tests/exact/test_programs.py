@@ -3,6 +3,7 @@ from fractions import Fraction
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.atoms.affine.wraps import nonneg_wrap
 from scipy import sparse
 
 import cvxmargin as cm
@@ -34,6 +35,7 @@ CONVEX = {
     ),
     "reshape": lambda X: cp.abs(cp.reshape(X, (3, 2), order="F") - cp.reshape(X, (3, 2), order="C") + A[:3, :2]),
     "diagonals": lambda X: cp.abs(cp.trace(cp.diag(X[0]) @ A[:3]) + cp.diag(X[:, 1:]) + cp.sum(cp.upper_tri(X[:, :2]))),
+    "ptp": lambda X: cp.ptp(X, axis=1) * cp.inv_pos(cp.Parameter(pos=True, value=0.3)),
     "kron": lambda X: cp.pos(cp.kron(A[:2, :2], X)),
     "convolve": lambda X: cp.abs(cp.convolve([1, -2], X[0])),
     "sparse": lambda X: cp.abs(sparse.csr_array(A) @ X.T / 3 - cp.mean(X)),
@@ -135,6 +137,8 @@ def test_an_unbounded_model_gives_a_point_and_a_ray():
     with pytest.raises(cm.NoMinimizerError, match="rises without limit") as error:
         exactly(cp.Maximize(2 * x[1] - cp.square(x[0])), x[1] >= x[0] + 1)
     start, ray = error.value.certificate.value(x), error.value.certificate.ray("x")
+    with pytest.raises(cm.InputError, match="the model is unbounded"):
+        error.value.certificate.multiplier(0)
     assert start[1] >= start[0] + 1 and list(ray) == [0, Fraction(1, 2)]
 
 
@@ -152,6 +156,7 @@ def test_an_unbounded_model_gives_a_point_and_a_ray():
         (lambda x: [x[0], cp.SOC(x[0], x)], "SOC constraint"),
         (lambda x: [cp.trace(cp.Variable((2, 2), PSD=True))], "PSD variable"),
         (lambda x: [cp.sum(cp.Variable(2, integer=True))], "integer"),
+        (lambda x: [cp.square(nonneg_wrap(cp.abs(x[0]) - 1))], "atom nonneg_wrap"),
         (lambda x: [-cp.abs(x[0])], "convexity"),
         (lambda x: [cp.quad_form(x, cp.psd_wrap(np.array([[1, 1], [1, 0.9999999999999]])))], "not convex"),
         (lambda x: [cp.Parameter(name="p") * x[0]], '"p" has no value'),

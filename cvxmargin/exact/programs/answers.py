@@ -11,14 +11,14 @@ from flint import fmpq
 
 from ...base.arrays import Array, from_fmpq
 from ...base.display import Block, Displayed, Formula, Table
-from ...base.errors import CvxmarginError, InfeasibleError, KKTError, NoMinimizerError
+from ...base.errors import CvxmarginError, InfeasibleError, InputError, KKTError, NoMinimizerError
 from ...base.numbers import Number, show, show_vector
 from ...kkt.general.solution import ProgramSolution
 from ...kkt.report import Report
 from ...program.rational_formulas import NUMBER, linear_sum
 from .conditions import check
 from .names import Names, entry_names
-from .qp import Proof, RationalQP
+from .qp import ZERO, Proof, RationalQP, Vector
 from .uniqueness import unique_multipliers, unique_values
 
 if TYPE_CHECKING:
@@ -118,15 +118,23 @@ class NoOptimum(Displayed):
 
     def multiplier(self, constraint: "cp.Constraint | str | int") -> Array | Number | list[Array | Number]:
         """For an infeasible model, this constraint's weight in the sum that gives 0 ≤ −1."""
-        return self.names.lookup([], self.proof.y).multiplier(constraint)
+        return self._read("infeasible", [], self.proof.y).multiplier(constraint)
 
     def value(self, variable: "cp.Variable | str") -> Array | Number:
         """For an unbounded model, this variable's value at a feasible point."""
-        return self.names.lookup(self.proof.x, []).value(variable)
+        return self._read("unbounded", self.proof.x, []).value(variable)
 
     def ray(self, variable: "cp.Variable | str") -> Array | Number:
         """For an unbounded model, this variable's part of a direction that improves the objective for ever."""
-        return self.names.lookup(self.proof.ray, []).value(variable)
+        return self._read("unbounded", self.proof.ray, []).value(variable)
+
+    def _read(self, outcome: str, x: Vector, y: Vector) -> ProgramSolution:
+        if outcome != self.outcome:
+            remedy = (
+                "ask for a constraint's multiplier" if outcome == "unbounded" else "ask for a variable's value or ray"
+            )
+            raise InputError(f"the model is {self.outcome}, and only an {outcome} one's proof has that; {remedy}")
+        return self.names.lookup(x or [ZERO] * len(self.qp.q), y or [ZERO] * len(self.qp.b))
 
     def _weighted_rows(self) -> list[tuple[int, Fraction, str]]:
         """Each row of the contradiction, with its weight and where it comes from."""

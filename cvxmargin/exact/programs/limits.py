@@ -8,3 +8,4 @@ ANSWER_DIGITS = 100_000  # Hadamard's bound on the numbers that solve those equa
 EXPRESSION_ENTRIES = 25_000_000  # in one constant or expression, zeros included, since it is held as a dense array
 LATEX_UNKNOWNS = 20  # a worked solution gives each one an equation
 LATEX_ROWS = 30  # its table of checks has to fit on one page
+WHOLE_POWER = 100  # of a constant; its digits grow in proportion

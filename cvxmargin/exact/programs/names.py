@@ -49,10 +49,10 @@ class Names:
     def solved(
         self, x: Vector, y: Vector, active: Sequence[Array] = ()
     ) -> tuple[tuple[SolvedVariable, ...], tuple[SolvedConstraint, ...]]:
-        """Values for the variables and the constraints. An empty vector gives none."""
+        """Values for the variables and the constraints."""
         active = active or [np.zeros(part.places.shape, bool) for part in self.constraints]
-        variables = tuple(SolvedVariable(part.name, part.of(x), part.id) for part in self.variables if x)
-        pairs = zip(self.constraints, active, strict=True) if y else ()
+        variables = tuple(SolvedVariable(part.name, part.of(x), part.id) for part in self.variables)
+        pairs = zip(self.constraints, active, strict=True)
         return variables, tuple(SolvedConstraint(c.name, c.statement, (c.of(y),), flags, c.id) for c, flags in pairs)
 
     def row_sources(self, qp: RationalQP) -> list[str]:

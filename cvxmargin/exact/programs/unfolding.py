@@ -19,7 +19,7 @@ from ...program.linear import AFFINE, matrix_product, total
 from ...program.rational import PARAMETER, Entry, Polynomial, read_floats, terms
 from ...program.trees import Constraint, Expression, kind, nodes, plainer
 from .engine import optimum, require_small
-from .limits import EXPRESSION_ENTRIES
+from .limits import EXPRESSION_ENTRIES, WHOLE_POWER
 from .qp import ONE, ZERO, ParametricQP, RationalQP, Row
 
 _IN_FLOATS = "leave out exact=True to solve it in floating point"
@@ -167,6 +167,12 @@ class Unfolding:
             return matrix_product(x, matrix_product(self.read(atom.args[1]).reshape(len(x), len(x)), x))
         if name == "Power" and isinstance(atom.p, cp.Constant) and atom.p.value == 2:
             return (x := self._shortened(atom.args[0])) * x
+        if name == "Power" and atom.is_constant() and not self._holds_parameter(atom):
+            base, p = self.read(atom.args[0]), self.read(cp.Expression.cast_to_const(atom.p)).item()
+            if p.q == 1 and abs(p) <= WHOLE_POWER and (base > ZERO).all():
+                return base ** int(p)
+        if name == "nonneg_wrap" and _is_spread(atom.args[0]):  # any other claim of a sign would be taken on trust
+            return self.read(atom.args[0])
         if name == "quad_over_lin" and isinstance(y := self.read(atom.args[1]).item(), fmpq) and y <= 0:
             raise InputError("quad_over_lin divides by a number that is not positive; check its second argument")
         rule = table_entry(atom).form
@@ -218,6 +224,14 @@ def require_sign(parameter: Expression, values: Iterable[fmpq | Number]) -> None
     if any((value < 0 and parameter.is_nonneg()) or (value > 0 and parameter.is_nonpos()) for value in values):
         sign = "nonnegative" if parameter.is_nonneg() else "nonpositive"
         raise InputError(f"the parameter {quoted(parameter.name())} is declared {sign}; give it only such values")
+
+
+def _is_spread(node: Expression) -> bool:
+    """Whether this is max(x) − min(x), as cvxpy writes ptp."""
+    if [kind(part) for part in (node, *node.args)] != ["AddExpression", "max", "NegExpression"]:
+        return False
+    high, low = node.args[0], node.args[1].args[0]
+    return kind(low) == "min" and low.args[0] is high.args[0] and low.get_data() == high.get_data()
 
 
 def _is_curved(entries: Array) -> bool:
