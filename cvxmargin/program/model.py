@@ -1,11 +1,38 @@
 """A cvxpy problem whose parts have names."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ..base.display import Block, Displayed, Formula, Table
+
+
+class _Constraints(dict[str, Any]):
+    """The names of a cvxpy problem's constraints. The problem itself cannot be changed."""
+
+    def _warn(self) -> None:
+        warnings.warn(
+            "changing model.constraints does not change model.cvxpy; to add a constraint, write "
+            "cvxpy.Problem(model.cvxpy.objective, [*model.cvxpy.constraints, constraint])",
+            stacklevel=3,
+        )
+
+    def __setitem__(self, name: str, constraint: Any) -> None:
+        self._warn()
+        super().__setitem__(name, constraint)
+
+    def __delitem__(self, name: str) -> None:
+        self._warn()
+        super().__delitem__(name)
+
+    def update(self, *others: Any, **constraints: Any) -> None:
+        self._warn()
+        super().update(*others, **constraints)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return type(self), (dict(self),)  # a copy is no change
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,14 +51,39 @@ class Model(Displayed):
     constraints: dict[str, Any]
     _statement: dict[str, Formula]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "constraints", _Constraints(self.constraints))
+
     @classmethod
-    def of(cls, objective: Any, constraints: dict[str, Any], statement: dict[str, Formula]) -> "Model":
+    def of(cls, objective: Any, constraints: dict[str, Any], statement: dict[str, Formula] | None = None) -> "Model":
         import cvxpy as cp
 
         problem = cp.Problem(objective, list(constraints.values()))
-        return cls(problem, {variable.name(): variable for variable in problem.variables()}, constraints, statement)
+        return cls(
+            problem, {variable.name(): variable for variable in problem.variables()}, constraints, statement or {}
+        )
+
+    @property
+    def latex(self) -> str:
+        """The model as one formula for a displayed equation. It needs amsmath and amssymb."""
+        from .reading import Program
+        from .statement import as_latex, stated
+        from .typeset import Typesetter
+
+        if self._statement:
+            return as_latex(list(self._statement.items()))
+        return as_latex(stated(Typesetter(program := Program.read(self, convex=False)), program))
 
     def display(self) -> Iterator[Block]:
+        if not self._statement:
+            from .reading import Program
+            from .statement import stated
+            from .typeset import Typesetter
+
+            writer = Typesetter(program := Program.read(self, convex=False))
+            yield Table([], stated(writer, program))
+            yield from writer.legend()
+            return
         shapes = (f"{name} {list(variable.shape) or ''}".strip() for name, variable in self.variables.items())
         yield Table([], [["variables", ", ".join(shapes)], *self._statement.items()])
 

@@ -1,0 +1,234 @@
+"""Expressions as sums of terms, so that like terms merge and a variable can be solved for."""
+
+import hashlib
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeAlias
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from .trees import Expression, kind, rebuilt
+
+Term: TypeAlias = tuple[float, Expression]  # a number times a product that has no number in front
+
+_LINEAR = {"Sum", "Promote", "broadcast_to", "transpose", "reshape", "index", "Trace", "diag_vec", "diag_mat"}
+
+
+class Made(cp.Constant):
+    """Data that the package made, with a letter and a meaning. An inverse knows the matrix that it is `of`."""
+
+    def __init__(self, value: Any, letter: str, meaning: str, of: Expression | None = None) -> None:
+        super().__init__(value)
+        self.letter, self.meaning, self.of = letter, meaning, of
+
+
+def fingerprint(node: Any) -> Hashable:
+    """Equal for two expressions that are written alike on equal data."""
+    if isinstance(node, cp.Variable | cp.Parameter):
+        return node.id
+    if isinstance(node, cp.Expression | cp.Constraint):
+        if "_fingerprint" not in vars(node):
+            data = node.get_data() if node.args else None
+            if isinstance(node, cp.Constraint):  # its data ends with its id
+                data = [getattr(node, name, None) for name in ("axis", "alpha")]
+            parts = node.value if isinstance(node, cp.Constant) else [node.args, data]
+            node._fingerprint = hashlib.sha256(repr((kind(node), fingerprint(parts))).encode()).hexdigest()
+        return node._fingerprint
+    if sparse.issparse(node):
+        node = sparse.coo_array(node)
+        return node.shape, fingerprint([*node.coords, node.data])
+    if isinstance(node, np.ndarray | np.number):
+        return node.shape, hashlib.sha256(np.asarray(node, float).tobytes()).hexdigest()
+    return tuple(map(fingerprint, node)) if isinstance(node, list | tuple) else repr(node)
+
+
+def ones(shape: tuple[int, ...]) -> Expression:
+    return cp.promote(cp.Constant(1.0), shape) if shape else cp.Constant(1.0)
+
+
+def is_ones(node: Expression) -> bool:
+    node = node.args[0] if kind(node) == "Promote" else node
+    return isinstance(node, cp.Constant) and not node.shape and bool(node.value == 1)
+
+
+def number(node: Expression) -> float | None:
+    """The number that fills an expression, if one does."""
+    found = terms(node)
+    if not found:
+        return 0.0
+    return found[0][0] if len(found) == 1 and is_ones(found[0][1]) else None
+
+
+def simplified(node: Expression) -> Expression:
+    return summed(terms(node), node.shape)
+
+
+def terms(node: Expression) -> list[Term]:
+    """An expression multiplied out. Each product has the expression's shape, and no two are alike."""
+    merged: dict[Hashable, Term] = {}
+    for factor, product in _expanded(node):
+        key = fingerprint(product)
+        merged[key] = (merged.get(key, (0.0,))[0] + factor, product)
+    return [term for term in merged.values() if term[0] != 0]
+
+
+def summed(parts: Iterable[Term], shape: tuple[int, ...]) -> Expression:
+    """Terms as one expression, beginning with a positive one, and with a matrix that they share taken out."""
+    groups: dict[Hashable, list[Term]] = {}
+    for place, (factor, product) in enumerate(parts):
+        shared = kind(product) == "MulExpression" and product.args[0].is_constant() and product.args[1].is_affine()
+        key = (fingerprint(product.args[0]), product.args[1].shape) if shared else place
+        groups.setdefault(key, []).append((factor, product))
+    joined = []
+    for group in groups.values():
+        left, right = group[0][1].args if len(group) > 1 else (None, None)
+        inner = [(factor, product.args[1]) for factor, product in group if len(group) > 1]
+        joined.append((1.0, left @ summed(inner, right.shape)) if inner else group[0])
+    if not joined:
+        return cp.Constant(np.zeros(shape))
+    if not shape:
+        joined.sort(key=lambda term: is_ones(term[1]))
+    joined.insert(0, joined.pop(next((place for place, term in enumerate(joined) if term[0] > 0), 0)))
+    summands = [_times(*term) for term in joined]
+    return summands[0] if len(summands) == 1 else cp.atoms.affine.add_expr.AddExpression(summands)
+
+
+def _times(factor: float, product: Expression) -> Expression:
+    if is_ones(product):
+        return cp.promote(cp.Constant(factor), product.shape) if product.shape else cp.Constant(factor)
+    return product if factor == 1 else -product if factor == -1 else factor * product
+
+
+def _expanded(node: Expression) -> list[Term]:
+    name, arguments = kind(node), node.args
+    if isinstance(node, cp.Constant):
+        first = None if sparse.issparse(node.value) or not node.size else np.ravel(node.value)[0]
+        return (
+            [(float(first), ones(node.shape))] if first is not None and np.all(node.value == first) else [(1.0, node)]
+        )
+    if not arguments:
+        return [(1.0, node)]
+    if name == "AddExpression":
+        return [(factor, _shaped(product, node.shape)) for part in arguments for factor, product in terms(part)]
+    if name == "NegExpression":
+        return [(-factor, product) for factor, product in terms(arguments[0])]
+    if name in _LINEAR:
+        return [(f * g, new) for f, product in terms(arguments[0]) for g, new in _applied(node, product)]
+    if name in ("multiply", "MulExpression"):
+        join = _entrywise if name == "multiply" else _matrix_product
+        pairs = [(f * g, join(a, b)) for f, a in terms(arguments[0]) for g, b in terms(arguments[1])]
+        return [(f * g, _shaped(product, node.shape)) for f, found in pairs for g, product in found]
+    if name == "DivExpression" and len(below := terms(arguments[1])) == 1:
+        ((g, b),) = below
+        return [(f / g, _shaped(a if is_ones(b) else a / b, node.shape)) for f, a in terms(arguments[0])]
+    return [_nonlinear(node)]
+
+
+def _nonlinear(node: Expression) -> Term:
+    """An atom on simplified arguments. An even one drops a sign that all the terms of its argument share."""
+    name, inside = kind(node), terms(node.args[0])
+    square = name in ("quad_over_lin", "QuadForm") or (name == "Power" and node.p.value == 2)
+    norm = name in ("abs", "norm1", "norm_inf", "normNuc", "sigma_max") or (name == "Pnorm" and node.p > 1)
+    scale, others = 1.0, [simplified(argument) for argument in node.args[1:]]
+    if (square or norm) and inside and (len(inside) == 1 or all(factor < 0 for factor, _ in inside)):
+        common = inside[0][0] if len(inside) == 1 else -1.0
+        scale, inside = abs(common) ** (2 if square else 1), [(factor / common, part) for factor, part in inside]
+    if name == "quad_over_lin" and (below := number(others[0])):
+        scale, others = scale / below, [cp.Constant(1.0)]
+    if name == "QuadForm":
+        others, inverses = node.args[1:], [part.args[0] for _, part in inside if kind(part) == "MulExpression"]
+        if inside and len(inverses) == len(inside) and all(getattr(A, "of", None) is others[0] for A in inverses):
+            inside, others = [(factor, part.args[1]) for factor, part in inside], [cp.psd_wrap(inverses[0])]
+    return scale, rebuilt(node, [summed(inside, node.args[0].shape), *others])
+
+
+def _shaped(product: Expression, shape: tuple[int, ...]) -> Expression:
+    if product.shape == shape:
+        return product
+    if is_ones(product):
+        return ones(shape)
+    if product.size == np.prod(shape):
+        return cp.reshape(product, shape, order="F")
+    product = product.args[0] if kind(product) == "Promote" else product
+    if product.size == 1:
+        return cp.promote(_shaped(product, ()), shape)
+    if len(shape) == 2:  # cvxpy's quickest compiler has no broadcast_to
+        if product.shape == (shape[0], 1):
+            return product @ ones((1, shape[1]))
+        return ones((shape[0], 1)) @ _shaped(product, (1, shape[1]))
+    return cp.broadcast_to(product, shape)
+
+
+def _applied(node: Expression, product: Expression) -> list[Term]:
+    """A linear atom on one product."""
+    name, inner = kind(node), kind(product)
+    if name in ("Promote", "broadcast_to"):
+        return [(1.0, _shaped(product, node.shape))]
+    if is_ones(product) or inner == "Promote":
+        scalar = product.args[0] if product.args else product
+        if name in ("Sum", "transpose", "reshape", "index"):
+            return [(product.size / node.size if name == "Sum" else 1.0, _shaped(scalar, node.shape))]
+    if name in ("Sum", "reshape") and product.shape == node.shape:
+        return [(1.0, product)]
+    if name == "reshape" and inner == "reshape" and (node.order == product.order or product.size in product.shape):
+        return _applied(node, product.args[0]) if node.order == product.order else [(1.0, rebuilt(node, [product]))]
+    if name == "transpose" and product.ndim <= 2 and node.axes is None:
+        if product.ndim < 2 or (product.shape == node.shape and is_symmetric(product)):
+            return [(1.0, product)]
+        if inner == "transpose" and product.axes is None:
+            return [(1.0, product.args[0])]
+    if name == "Sum" and not node.shape and inner == "multiply":
+        for scalar, other in (product.args, product.args[::-1]):
+            if kind(scalar) == "Promote":
+                return _entrywise(_shaped(scalar.args[0], ()), cp.sum(other))
+    if name == "index" and not node.shape and product.ndim == 1:
+        if isinstance(product, cp.Constant):
+            return _expanded(cp.Constant(node.numeric([product.value])))
+        if inner == "multiply":
+            return terms(cp.multiply(*(node.copy([factor]) for factor in product.args)))
+    return [(1.0, rebuilt(node, [product]))]
+
+
+def _entrywise(a: Expression, b: Expression) -> list[Term]:
+    if is_ones(a) or is_ones(b):
+        return [(1.0, b if is_ones(a) else a)]
+    if kind(a) == kind(b) == "Promote":
+        return [(1.0, cp.multiply(a.args[0], b.args[0]))]
+    swap = (b.is_constant(), kind(b) == "Promote") > (a.is_constant(), kind(a) == "Promote")
+    return [(1.0, cp.multiply(b, a) if swap else cp.multiply(a, b))]
+
+
+def _matrix_product(a: Expression, b: Expression) -> list[Term]:
+    if a.ndim == b.ndim == 1:
+        return terms(cp.sum(cp.multiply(a, b)))
+    if is_ones(a) and a.shape[0] == 1 and b.ndim == 2 and not is_ones(b):
+        return [(1.0, cp.sum(b, axis=0))]
+    if is_ones(a) and is_ones(b):
+        return [(float(a.shape[-1]), cp.Constant(1.0))]
+    return [(1.0, a @ b)]
+
+
+def is_symmetric(node: Expression) -> bool:
+    """Whether a matrix is exactly symmetric. cvxpy's own test lets data be a little off."""
+    if node.ndim != 2 or node.shape[0] != node.shape[1]:
+        return False
+    if isinstance(node, cp.Constant):
+        return bool(abs(node.value - node.value.T).max() <= 4 * np.finfo(float).eps * abs(node.value).max())
+    if not node.args:
+        return any(node.attributes[name] for name in ("symmetric", "PSD", "NSD", "diag"))
+    if kind(node) in ("AddExpression", "NegExpression", "multiply", "DivExpression", "transpose", "psd_wrap"):
+        return all(map(is_symmetric, node.args))
+    return kind(node) == "Promote" or (kind(node) == "diag_vec" and node.k == 0)
+
+
+def symmetric_part(node: Expression) -> Expression:
+    return simplified((node + node.T) / 2)
+
+
+def inner(a: Expression, b: Expression) -> Expression:
+    return cp.sum(cp.multiply(a, b))
+
+
+def identity(size: int) -> Expression:
+    return Made(sparse.eye_array(size, format="csc"), "I", "")

@@ -1,0 +1,125 @@
+"""How an affine atom A passes a weight on to an argument: ⟨weight, A x⟩ = ⟨Aᵀ weight, x⟩."""
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from ...base.arrays import dense
+from ...base.errors import InputError
+from ...base.limits import require_at_most
+from ..algebra import Made, identity, ones
+from ..limits import PROBED_ENTRIES
+from ..trees import Expression, kind
+
+
+def outer(a: Expression, b: Expression) -> Expression:
+    return cp.reshape(a, (a.size, 1), order="F") @ cp.reshape(b, (1, b.size), order="F")
+
+
+def repeated(node: Expression, value: Expression) -> Expression:
+    """A value in the shape of a reducing atom, repeated along the axis that the atom reduces."""
+    shape = node.args[0].shape
+    if value.size == 1:
+        return cp.multiply(cp.sum(value), ones(shape))
+    kept = np.empty(shape, bool).any(axis=node.axis, keepdims=True).shape
+    return cp.multiply(cp.reshape(value, kept, order="F"), ones(shape))
+
+
+def same(node: Expression, weight: Expression, place: int) -> Expression:
+    """The weight itself, summed over the axes along which the argument was repeated."""
+    shape = node.args[place].shape
+    if weight.shape == shape:
+        return weight
+    padded = (1,) * (weight.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, size in enumerate(padded) if size != weight.shape[axis])
+    axis = None if np.prod(shape) == 1 else axes[0] if len(axes) == 1 else axes
+    return cp.reshape(cp.sum(weight, axis=axis) if axes else weight, shape, order="F")
+
+
+def negated(node: Expression, weight: Expression, place: int) -> Expression:
+    return -weight
+
+
+def total(node: Expression, weight: Expression, place: int) -> Expression:
+    return repeated(node, weight)
+
+
+def entrywise(node: Expression, weight: Expression, place: int) -> Expression:
+    return same(node, cp.multiply(node.args[1 - place], weight), place)
+
+
+def quotient(node: Expression, weight: Expression, place: int) -> Expression:
+    return same(node, weight / node.args[1], place)
+
+
+def product(node: Expression, weight: Expression, place: int) -> Expression:
+    x, A = node.args[place], node.args[1 - place]
+    if max(x.ndim, A.ndim) > 2 or min(x.ndim, A.ndim) == 0:
+        return probed(node, weight, place)
+    if A.ndim == 1 and x.ndim == 1:
+        return cp.multiply(A, weight)
+    if A.ndim == 1:
+        return outer(A, weight) if place else outer(weight, A)
+    if place:
+        return A.T @ weight
+    return A @ weight if x.ndim == 1 else weight @ A.T
+
+
+def transposed(node: Expression, weight: Expression, place: int) -> Expression:
+    axes = list(range(node.ndim))[::-1] if node.axes is None else [axis % node.ndim for axis in node.axes]
+    return weight.T if axes == sorted(axes, reverse=True) else cp.transpose(weight, np.argsort(axes).tolist())
+
+
+def reshaped(node: Expression, weight: Expression, place: int) -> Expression:
+    return cp.reshape(weight, node.args[0].shape, order=node.order)
+
+
+def trace(node: Expression, weight: Expression, place: int) -> Expression:
+    x = node.args[0]
+    return cp.multiply(weight, identity(x.shape[0])) if x.ndim == 2 else probed(node, weight, place)
+
+
+def diagonal(node: Expression, weight: Expression, place: int) -> Expression:
+    if node.k or node.size == 1:
+        return picked(node, weight, place)
+    return cp.reshape(cp.diag(weight), node.args[0].shape, order="F")
+
+
+def running_total(node: Expression, weight: Expression, place: int) -> Expression:
+    if node.axis is None or not node.shape:
+        return probed(node, weight, place)
+    backwards = tuple(slice(None, None, -1 if axis == node.axis % node.ndim else 1) for axis in range(node.ndim))
+    return cp.cumsum(weight[backwards], node.axis)[backwards]
+
+
+def picked(node: Expression, weight: Expression, place: int) -> Expression:
+    """For an atom that only moves entries about. Run on the entries' own numbers, it shows where each goes."""
+    x = node.args[place]
+    values = [np.zeros(argument.shape) for argument in node.args]
+    values[place] = np.arange(1.0, x.size + 1).reshape(x.shape, order="F")
+    sources = np.ravel(dense(node.numeric(values)), order="F").astype(int) - 1
+    rows = np.flatnonzero(sources >= 0)
+    if node.ndim == 1 and np.array_equal(sources[rows], np.arange(x.size)) and rows[-1] - rows[0] == x.size - 1:
+        return cp.reshape(weight if x.size == node.size else weight[rows[0] : rows[-1] + 1], x.shape, order="F")
+    if not node.shape and x.ndim == 1:
+        return cp.multiply(Made(np.arange(x.size) == sources[0], f"e_{sources[0]}", "a unit vector"), weight)
+    matrix = sparse.csc_array((np.ones(len(rows)), (rows, sources[rows])), (node.size, x.size))
+    return _through(Made(matrix, "S", "which picks entries"), weight, x)
+
+
+def probed(node: Expression, weight: Expression, place: int) -> Expression:
+    """For any other linear atom. Its matrix is found one column at a time."""
+    x, others = node.args[place], node.args[:place] + node.args[place + 1 :]
+    if any(other.parameters() for other in others):
+        raise InputError(f"{kind(node)} with a parameter has no dual here; write it as a product of matrices")
+    require_at_most(x.size, PROBED_ENTRIES, f"entries in the argument of {kind(node)}", "write it as a matrix product")
+    values, columns = [dense(other.value) for other in others], []
+    for entry in range(x.size):
+        unit = (np.arange(x.size) == entry).reshape(x.shape, order="F").astype(float)
+        image = node.numeric([*values[:place], unit, *values[place:]])
+        columns.append(sparse.csc_array(np.reshape(dense(image), (-1, 1), order="F")))
+    return _through(Made(sparse.hstack(columns), "T", f"the matrix of {kind(node)}"), weight, x)
+
+
+def _through(matrix: Expression, weight: Expression, x: Expression) -> Expression:
+    return cp.reshape(matrix.T @ cp.reshape(weight, (weight.size,), order="F"), x.shape, order="F")

@@ -1,0 +1,235 @@
+"""Each nonlinear atom g as a maximum of affine functions: t·g(x) = max over u of ⟨u, x⟩ − t·g*(u/t).
+
+The weight t ≥ 0 has the atom's shape. It is data in the objective, and a multiplier in a constraint. For a concave
+atom the left side is −t·g(x). `new` makes a dual variable. A function gives None where it knows no closed form.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import cvxpy as cp
+import numpy as np
+
+from ...base.arrays import dense
+from ...base.errors import InputError
+from ..algebra import Made, identity, inner, is_symmetric, number, ones, simplified
+from ..limits import FACTORED_ROWS, FALSELY_SEMIDEFINITE
+from ..trees import Constraint, Expression
+from .adjoints import repeated
+from .forms import total
+
+New: TypeAlias = Callable[..., cp.Variable]
+
+
+@dataclass(frozen=True)
+class Conjugate:
+    """The atom is the maximum of Σ ⟨slope, argument⟩ + value, subject to the constraints."""
+
+    slopes: list[Expression]  # for the first arguments; any others are data
+    value: Expression | float = 0.0
+    constraints: list[Constraint] = field(default_factory=list)
+    point: Expression | None = None  # the one argument at which these slopes attain the maximum
+
+
+def _is_positive(t: Expression) -> bool:
+    """Whether the weight is data that can be divided by. A parameter is taken not to be zero."""
+    if not t.is_constant():
+        return False
+    if t.parameters():
+        return t.size == 1 or all(np.all(dense(data.value) != 0) for data in t.constants())
+    return bool(np.all(dense(t.value) > 0))
+
+
+def _entropy(u: Expression, t: Expression) -> Expression:
+    """−Σ u log(u/t)."""
+    return cp.sum(cp.entr(u)) if number(t) == 1 else -cp.sum(cp.rel_entr(u, t))
+
+
+def _power_cone(x: Expression, y: Expression, z: Expression, alpha: float) -> Constraint:
+    return cp.PowCone3D(*(cp.reshape(part, (part.size,), order="F") for part in (x, y, z)), alpha)
+
+
+def _squares(x: Expression, t: Expression, new: New) -> Conjugate:
+    """t·x² = max of u·x − u²/(4t), entry by entry."""
+    t, u = simplified(t), new(x)
+    if _is_positive(t):
+        scale = number(t)
+        value = cp.sum_squares(u) / (4 * scale) if scale else cp.sum(cp.square(u) / (4 * t))
+        return Conjugate([u], -value, point=u / (2 * t))
+    if t.is_constant():
+        return Conjugate([cp.multiply(t, u)], -inner(t, cp.square(u)) / 4)
+    if t.size == 1:
+        return Conjugate([u], -cp.quad_over_lin(u, cp.sum(t)) / 4)
+    s = new(x, "s")
+    return Conjugate([u], -cp.sum(s) / 4, [_power_cone(s, t, u, 0.5)])
+
+
+def power(node: Expression, t: Expression, new: New) -> Conjugate:
+    if node.p.parameters():
+        raise InputError("power with a parameter as its exponent has no dual here; give the exponent as a number")
+    x, p = node.args[0], float(getattr(node, "p_used", None) or getattr(node, "p_rational", node.p.value))
+    if p == 2:
+        return _squares(x, t, new)
+    u, q, even = new(x), p / (p - 1), p > 1 and np.log2(p).is_integer()  # other powers are defined for x ≥ 0 only
+    slope, factor = (u if p > 1 else -u), (p - 1 if 0 < p < 1 else 1 - p)
+    if _is_positive(t):
+        size = cp.abs(u) if even else cp.pos(u) if p > 1 else u
+        return Conjugate([slope], factor * inner(t, cp.power(size / (abs(p) * t), q)))
+    s = new(x, "s")
+    if p > 1:
+        v = u if even else new(x)
+        return Conjugate([u], factor * cp.sum(s), [_power_cone(s, t, v / p, 1 / q), *([] if even else [u <= v])])
+    cone = _power_cone(u / p, s, t, p) if p > 0 else _power_cone(u / -p, t, s, q)
+    return Conjugate([slope], factor * cp.sum(s), [cone])
+
+
+def huber(node: Expression, t: Expression, new: New) -> Conjugate:
+    found = _squares(node.args[0], t, new)
+    return Conjugate(found.slopes, found.value, [*found.constraints, cp.abs(found.slopes[0]) <= 2 * node.M * t])
+
+
+def quad_over_lin(node: Expression, t: Expression, new: New) -> Conjugate | None:
+    x, y = node.args
+    if y.is_constant():
+        t = t / cp.sum(y)
+        if node.size > 1 or number(t) is not None:
+            return _squares(x, repeated(node, t), new)
+        u, t = new(x), cp.sum(t)
+        return Conjugate([u], -cp.quad_over_lin(u, t) / 4, point=u / (2 * t) if t.is_constant() else None)
+    if node.size > 1:
+        return None
+    u, v = new(x), new(y, "s")
+    return Conjugate([u, -v], 0.0, [cp.quad_over_lin(u, cp.sum(t)) / 4 <= v])
+
+
+def quad_form(node: Expression, t: Expression, new: New) -> Conjugate:
+    """With u = Pv the conjugate needs no inverse, so P may be singular."""
+    (x, P), t, sign = node.args, cp.sum(t), 1 if node.is_convex() else -1
+    known = not P.parameters() and P.shape[0] <= FACTORED_ROWS
+    if known:
+        values, vectors = np.linalg.eigh(sign * dense(P.value + P.value.T) / 2)
+        if values[0] < -FALSELY_SEMIDEFINITE * abs(values).max():
+            raise InputError(f"quad_form's matrix is not semidefinite: it has the eigenvalue {sign * values[0]:.3g}")
+    if _is_positive(t) and (is_symmetric(P) or P.parameters()):
+        v = new(x)
+        return Conjugate([sign * (P @ v)], -sign * cp.sum(node.copy([v, P])) / (4 * t), point=v / (2 * t))
+    if not known:
+        raise InputError("quad_form in a constraint needs a small, fixed matrix; write it as sum_squares(F @ x)")
+    u, root = new(x), (vectors * np.sqrt(values.clip(0))) @ vectors.T
+    return Conjugate([Made(root, "R", "the square root of the quadratic form") @ u], -cp.quad_over_lin(u, t) / 4)
+
+
+def absolute(node: Expression, t: Expression, new: New) -> Conjugate:
+    u = new(node, symmetric=is_symmetric(node.args[0]) and is_symmetric(t))
+    return Conjugate([u], 0.0, [cp.abs(u) <= t])
+
+
+def extreme_argument(node: Expression, t: Expression, new: New) -> Conjugate:
+    """maximum and minimum share the weight among their arguments. One, a constant if possible, takes what is left."""
+    last = max(range(len(node.args)), key=lambda place: (node.args[place].is_constant(), place))
+    shares = [new(node, "λ") for _ in node.args[1:]]
+    constraints = [*(share >= 0 for share in shares), sum(shares) <= t]
+    shares.insert(last, t - sum(shares))
+    return Conjugate([share if node.is_convex() else -share for share in shares], 0.0, constraints)
+
+
+def extreme_entries(node: Expression, t: Expression, new: New) -> Conjugate:
+    """max, min and sum_largest share the weight among the entries."""
+    u, k = new(node.args[0], "λ"), min(getattr(node, "k", 1), node.args[0].size // node.size)
+    capped = [u <= repeated(node, t)] if hasattr(node, "k") else []
+    return Conjugate([u if node.is_convex() else -u], 0.0, [u >= 0, *capped, total(node, u) == k * t])
+
+
+def exp(node: Expression, t: Expression, new: New) -> Conjugate:
+    u = new(node)
+    return Conjugate([u], _entropy(u, t) + cp.sum(u))
+
+
+def log(node: Expression, t: Expression, new: New) -> Conjugate:
+    u = new(node)
+    if _is_positive(t):
+        return Conjugate([-u], inner(t, cp.log(u / t)) + cp.sum(t), point=t / u)
+    return Conjugate([-u], cp.sum(t) - cp.sum(cp.rel_entr(t, u)))
+
+
+def log1p(node: Expression, t: Expression, new: New) -> Conjugate:
+    found = log(node, t, new)
+    return Conjugate(found.slopes, found.value + cp.sum(found.slopes[0]))
+
+
+def entr(node: Expression, t: Expression, new: New) -> Conjugate:
+    u = new(node)
+    if _is_positive(t):
+        return Conjugate([u], -inner(t, cp.exp(u / t - 1)), point=cp.exp(u / t - 1))
+    s = new(node, "s")
+    return Conjugate([u], -cp.sum(s), [cp.ExpCone(u - t, t, s)])
+
+
+def logistic(node: Expression, t: Expression, new: New) -> Conjugate:
+    u = new(node, "λ")
+    return Conjugate([u], _entropy(u, t) + _entropy(t - u, t))
+
+
+def log_sum_exp(node: Expression, t: Expression, new: New) -> Conjugate:
+    p = new(node.args[0], "p")
+    return Conjugate([p], _entropy(p, repeated(node, t)), [total(node, p) == t])
+
+
+def rel_entr(node: Expression, t: Expression, new: New) -> Conjugate:
+    u, v = new(node), new(node, "s")
+    bound = cp.multiply(t, cp.exp(u / t - 1)) <= v if _is_positive(t) else cp.ExpCone(u - t, t, v)
+    return Conjugate([u, -v], 0.0, [bound])
+
+
+def kl_div(node: Expression, t: Expression, new: New) -> Conjugate:
+    found = rel_entr(node, t, new)
+    return Conjugate([found.slopes[0] - t, found.slopes[1] + t], 0.0, found.constraints)
+
+
+def dual_norm(norm: Callable[..., Expression]) -> Callable[..., Conjugate]:
+    """A norm is the greatest ⟨u, x⟩ over the ball of its dual norm."""
+
+    def conjugate(node: Expression, t: Expression, new: New) -> Conjugate:
+        u = new(node.args[0])
+        axis = {"axis": node.axis, "keepdims": node.keepdims} if hasattr(node, "axis") else {}
+        return Conjugate([u], 0.0, [norm(u, **axis) <= t])
+
+    return conjugate
+
+
+def pnorm(node: Expression, t: Expression, new: New) -> Conjugate:
+    u, q = new(node.args[0]), node.p / (node.p - 1)
+    size = cp.pnorm(u, float(q), axis=node.axis, keepdims=node.keepdims)
+    return Conjugate([u], 0.0, [size <= t]) if node.p > 1 else Conjugate([-u], 0.0, [size >= t])
+
+
+def geo_mean(node: Expression, t: Expression, new: New) -> Conjugate | None:
+    x, axis = node.args[0], getattr(node, "axis", None)
+    if isinstance(axis, tuple) or len(node.w) * node.size != x.size:
+        return None
+    shape = x.shape if axis is None else [-1 if place == axis % x.ndim else 1 for place in range(x.ndim)]
+    u, weights = new(x), np.broadcast_to(np.array(node.w, float).reshape(shape, order="F"), x.shape)
+    return Conjugate([-cp.multiply(weights, u)], 0.0, [node.copy([u]) >= t])
+
+
+def eigenvalues(node: Expression, t: Expression, new: New) -> Conjugate | None:
+    """lambda_max and lambda_sum_largest. cvxpy also makes their argument symmetric, which frees the skew part."""
+    X = node.args[0]
+    if X.ndim > 2 or getattr(node, "k", 1) > X.shape[0]:
+        return None
+    U = new(X, symmetric=True)
+    constraints = [U >> 0, cp.trace(U) == getattr(node, "k", 1) * t]
+    if hasattr(node, "k"):
+        constraints.append(t * identity(X.shape[0]) >> U)
+    if X.is_symmetric():
+        return Conjugate([U], 0.0, constraints)
+    K = new(X, "k")
+    return Conjugate([U + K - K.T], 0.0, constraints)
+
+
+def log_det(node: Expression, t: Expression, new: New) -> Conjugate | None:
+    if not _is_positive(t) or node.args[0].ndim != 2:
+        return None
+    U = new(node.args[0], symmetric=True)
+    return Conjugate([-U], t * cp.log_det(U / t) + t * U.shape[0] * ones(()))
