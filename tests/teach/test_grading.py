@@ -13,7 +13,7 @@ from scipy.optimize import linprog
 import cvxmargin as cm
 from cvxmargin.base import limits
 from cvxmargin.base.arrays import fractions
-from cvxmargin.teach.grading.feasibility import meets_null_space
+from cvxmargin.base.polyhedra import meets_null_space
 
 LINE = cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1])  # w = 2/5, b = −1, λ = (7/25, 1, 1, 7/25)
 THIRDS = cm.SVMProblem([[0], [3]], [-1, 1], math.inf)  # w = 2/3, b = −1, λ = (2/9, 2/9)
@@ -201,4 +201,4 @@ def test_the_optimum_in_single_precision_is_rounded():
     problem = cm.SVMProblem([[0], [11]], [-1, 1], math.inf)  # w = 2/11 = 0.18181818…, whose single prints as …819
     nearest = np.float32([2 / 11])
     assert cm.grade(problem, w=nearest).verdict == "rounded"
-    assert cm.grade(problem, w=nearest + 3 * np.spacing(nearest)).verdict == "wrong"
+    assert cm.grade(problem, w=nearest * np.float32(1.001)).verdict == "wrong"

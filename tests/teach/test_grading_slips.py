@@ -76,7 +76,7 @@ def test_a_slip_made_in_a_cvxpy_primal_is_recognised(slip, half, on_b, loss, pow
 @pytest.mark.parametrize("kernel", [cm.kernels.Polynomial(1, 1, 0), cm.kernels.RBF(1)])
 def test_a_slip_made_in_a_cvxpy_dual_is_recognised_with_a_kernel(slip, kernel):
     lam, folded = cp.Variable(12), slip == "folded_bias"
-    quadratic = cp.quad_form(cp.multiply(lam, LABELS), cp.psd_wrap(kernel._matrix(X, X) + folded))
+    quadratic = cp.quad_form(cp.multiply(lam, LABELS), cp.psd_wrap(kernel.matrix(X, X) + folded))
     constraints = [lam >= 0, lam <= 1] + [lam @ LABELS == 0] * (not folded)
     cp.Problem(cp.Maximize(cp.sum(lam) - quadratic / (1 + folded)), constraints).solve("CLARABEL")
     assert cm.grade(cm.SVMProblem(X, LABELS, kernel=kernel), lam=digits(lam.value)).slips == (slip,)

@@ -4,26 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...base.arrays import fractions
 from ...base.numbers import Number, show, to_float
 from .optimal import Optimal
 from .typed import Typed
 
-LETTERS = {"w": "w", "b": "b", "lam": "λ"}
-
 
 def faults(best: Optimal, name: str, typed: Typed) -> list[str]:
-    if best.admits(name, typed.loosely()):
-        return [
-            f"{LETTERS[name]} is off in its last digit only: no optimal answer rounds to it. "
-            "Carry more digits through the working, and round at the end."
-        ]
     if name == "lam":
         return list(_in_lam(best, typed)) or [
             "λ fails stationarity: it does not give w* = Σ λᵢyᵢxᵢ"
             f"{' together with Σ λᵢyᵢ = 0' * best.problem.fit_intercept}. "
             "Solve the support vectors' margin equations again."
         ]
-    return [_in_w(best, typed) if name == "w" else _in_b(best)]
+    return [
+        {"w": _in_w, "b": _in_b, "xi": _in_xi, "support": _in_support, "margin_width": _in_width}[name](best, typed)
+    ]
 
 
 def shown(best: Optimal, value: Number) -> str:
@@ -39,7 +35,7 @@ def _in_w(best: Optimal, typed: Typed) -> str:
     )
 
 
-def _in_b(best: Optimal) -> str:
+def _in_b(best: Optimal, typed: Typed) -> str:
     if not best.problem.fit_intercept:
         return "This problem has no intercept, so b must be 0."
     low, high = (shown(best, end) for end in best.b)
@@ -48,6 +44,30 @@ def _in_b(best: Optimal) -> str:
     if best.problem.squared_hinge:
         return f"b should be {low}. Solve yⱼf(xⱼ) = 1 − λⱼ/(2Cⱼ) for b at any support vector."
     return f"b should be {low}. Solve yⱼf(xⱼ) = 1 for b at a support vector that lies on its margin."
+
+
+def _in_xi(best: Optimal, typed: Typed) -> str:
+    rule = "ξ is not the least slack, ξᵢ = max(0, 1 − yᵢf(xᵢ))."
+    if best.b[0] != best.b[1]:
+        return f"{rule} It depends on which optimal b you take, so use the same b for every sample."
+    (low, high), xi = best.range_of("xi", typed), fractions(best.solution.xi)
+    i = int(np.maximum(low - xi, xi - high).argmax())
+    return f"{rule} At {best.problem.source.sample(i)} it should be {shown(best, xi[i])}."
+
+
+def _in_support(best: Optimal, typed: Typed) -> str:
+    rule = "The support vectors are the samples with λᵢ > 0, counted from 0."
+    if best.chosen_lam is None and not best.solution.lam_is_unique:
+        return f"{rule} No optimal λ is positive at just these."
+    support = np.flatnonzero(best.own_lam > 0).tolist()
+    i = min(set(support) ^ set(typed.value))
+    return f"{rule} Sample {show(i)} is {'missing' if i in support else 'not one of them'}."
+
+
+def _in_width(best: Optimal, typed: Typed) -> str:
+    if best.width is None:
+        return "Here w* = 0, so the margin has no finite width."
+    return f"The margin's width is 2/‖w*‖, which is about {show(to_float(best.width))}."
 
 
 def _in_lam(best: Optimal, typed: Typed) -> Iterator[str]:

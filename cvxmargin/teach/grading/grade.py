@@ -1,111 +1,50 @@
-"""`grade`, and what it returns."""
+"""Judging each part of an answer."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from ...base import limits
-from ...base.display import Block, Displayed, Table
 from ...base.errors import InputError
 from ...base.inputs import floats
-from ...base.numbers import show, show_vector
-from ...kkt import SVMSolution, check
+from ...base.numbers import show
+from ...kkt import check
 from ...kkt.points import SVMPoint
 from ...models.svm import SVMProblem
-from .faults import LETTERS, faults
+from .faults import faults
+from .follow import follows_from
 from .optimal import Optimal
+from .parts import LETTERS, read_answer
+from .result import Grade, near_miss, side_by_side
 from .slips import explain
-from .typed import Answer, Typed, read_answer
-
-_VERDICTS = ("correct", "rounded", "wrong")
-_SHOWN_ENTRIES, _SHOWN_LENGTH = 16, 12
+from .typed import Answer, Typed
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Grade(Displayed):
-    """The outcome of `grade`. It prints as a table, with the findings below.
+def grade(
+    problem: Any,
+    w: Any = None,
+    b: Any = None,
+    lam: Any = None,
+    xi: Any = None,
+    support: Any = None,
+    margin_width: Any = None,
+) -> Grade:
+    """Judge a hand-worked answer by the KKT conditions, so that every optimal answer is correct.
 
-    Attributes
-    ----------
-    verdict : {"correct", "rounded", "wrong"}
-    parts : dict of str to str
-        The verdict on each of "w", "b" and "lam" that was given. `verdict` is the worst of them.
-    findings : tuple of str
-        What went wrong and what to do about it. It is empty unless the verdict is "wrong".
-    slips : tuple of str
-        The names of the classic slips that give the typed numbers.
-    solution : SVMSolution
-        One optimal answer.
-    """
-
-    parts: dict[str, str]
-    findings: tuple[str, ...]
-    slips: tuple[str, ...]
-    solution: SVMSolution
-    _answer: Answer
-
-    @property
-    def verdict(self) -> str:
-        return max(self.parts.values(), key=_VERDICTS.index)
-
-    @property
-    def ok(self) -> bool:
-        """Whether the answer is correct, or right to its printed digits."""
-        return self.verdict != "wrong"
-
-    def _optimal(self, name: str) -> str:
-        solution = self.solution
-        values = np.array(solution.b_interval if name == "b" else getattr(solution, name))
-        values = floats(values) if self._answer[name].radius.any() else values  # decimals go beside decimals
-        if name == "b":
-            low, high = values
-            return show(low) if low == high else f"any in [{show(low)}, {show(high)}]"
-        others = ", among others" * (name == "lam" and not solution.lam_is_unique)
-        return show_vector(values, _SHOWN_ENTRIES) + others
-
-    def display(self) -> Iterator[Block]:
-        yield self.solution.problem.describe()
-        rows = [
-            [LETTERS[name], _echo(name, typed), self._optimal(name), self.parts[name]]
-            for name, typed in self._answer.items()
-        ]
-        yield Table(["", "given", "optimal", "verdict"], rows)
-        yield from self.findings
-        exact = self.solution.problem.is_exact and not (
-            self.ok and any(typed.is_float.any() for typed in self._answer.values())
-        )
-        how = "This was decided in fractions, which proves it." if exact else "This was decided within a tolerance."
-        sentence = {
-            "correct": "Correct: this is an optimal answer.",
-            "rounded": "Rounded: an optimal answer rounds to these digits.",
-            "wrong": "Wrong: no optimal answer rounds to these digits.",
-        }
-        yield f"{sentence[self.verdict]} {how}"
-
-
-def _echo(name: str, typed: Typed) -> str:
-    shown = [
-        text if not isinstance(entry, Fraction) and len(text := str(entry).strip()) <= _SHOWN_LENGTH else show(value)
-        for entry, value in zip(typed.entries[:_SHOWN_ENTRIES], typed.value, strict=False)
-    ]
-    more = len(typed.value) - len(shown)
-    return shown[0] if name == "b" else f"({', '.join(shown)}{f', … {more:,} more' * bool(more)})"
-
-
-def grade(problem: SVMProblem, w: Any = None, b: Any = None, lam: Any = None) -> Grade:
-    """Judge a hand-worked answer by the KKT conditions, so that every optimal λ and b is correct.
+    Give any of the parts. Text keeps its printed digits: ``"0.670"`` stands for 0.6695 to 0.6705, and ``"2/3"`` for
+    itself alone. A whole vector may be text too, as in ``"(1/2, -1)"``.
 
     Parameters
     ----------
     problem : SVMProblem
     w : array_like, shape (d,), optional
     b : number, optional
-    lam : array_like, shape (m,), optional
-        Give any of the three. Text keeps its printed digits: ``"0.670"`` stands for 0.6695 to 0.6705, and
-        ``"2/3"`` for itself alone.
+        Or the whole optimal interval as text, such as ``"[-1, 0]"``.
+    lam, xi : array_like, shape (m,), optional
+    support : array_like of int, optional
+        The samples with λᵢ > 0, counted from 0.
+    margin_width : number, optional
+        2/‖w‖. Text may hold a square root, as in ``"2/sqrt(5)"``.
 
     Returns
     -------
@@ -118,24 +57,41 @@ def grade(problem: SVMProblem, w: Any = None, b: Any = None, lam: Any = None) ->
     >>> problem = SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1], C=1)
     >>> grade(problem, w=["2/5"], b=-1).verdict
     'correct'
-    >>> grade(problem, lam=["0.3", 1, 1, "0.3"]).verdict
+    >>> grade(problem, lam="(0.3, 1, 1, 0.3)").verdict
     'rounded'
     >>> grade(problem, w=["0.4"], b="-0.8").slips
     ('averaged_b',)
     """
+    given = dict(zip(LETTERS, (w, b, lam, xi, support, margin_width), strict=True))
     if not isinstance(problem, SVMProblem):
         raise InputError(
-            f"the problem is a {type(problem).__name__}; give an SVMProblem, or check a softmax answer with kkt.check"
+            f"the problem is a {type(problem).__name__}; give an SVMProblem, or check its answer with kkt.check"
         )
     limits.require_at_most(max(problem.X.shape), limits.GRADED_LENGTH, "samples or features to grade", "use kkt.check")
-    answer = read_answer(problem, w=w, b=b, lam=lam)
+    answer = read_answer(problem, given)
     # Computed floats answer the problem in floats, which is not quite the problem in decimals.
-    best = Optimal.of(problem.in_floats, may_be_exact=not any(typed.is_computed for typed in answer.values()))
+    computed = any(typed.solver_error and typed.is_float.any() for typed in answer.values())
+    return judge(Optimal.of(problem.in_floats, may_be_exact=not computed), answer)
+
+
+def judge(best: Optimal, answer: Answer) -> Grade:
+    best = best.agreeing_with(answer)
     parts = {name: _verdict(best, name, typed) for name, typed in answer.items()}
     wrong = {name for name, verdict in parts.items() if verdict == "wrong"}
     slips, unexplained = explain(best, answer, wrong)
-    others = [fault for name in answer if name in unexplained for fault in faults(best, name, answer[name])]
-    return Grade(parts, (*slips.values(), *others), tuple(slips), best.solution, answer)
+    findings, followed = list(slips.values()), []
+    for name in filter(unexplained.__contains__, answer):
+        if best.admits(name, answer[name].loosely()):
+            findings.append(near_miss(LETTERS[name], answer[name]))
+        elif wrong.intersection(sources := follows_from(best, answer, name)):
+            yours = " and ".join(LETTERS[source] for source in sources)
+            findings.append(f"{LETTERS[name]} is right for your {yours}, so the mistake lies earlier.")
+            followed.append(name)
+        else:
+            findings += faults(best, name, answer[name])
+    rows = [[LETTERS[name], *_shown(best, name, typed)] for name, typed in answer.items()]
+    told = (tuple(findings), tuple(slips), tuple(followed))
+    return Grade(parts, *told, best.solution, best.problem.describe(), rows, answer, best.problem.is_exact)
 
 
 def _verdict(best: Optimal, name: str, typed: Typed) -> str:
@@ -146,3 +102,15 @@ def _verdict(best: Optimal, name: str, typed: Typed) -> str:
     if name == "lam" and inexact and check(best.problem.in_floats, SVMPoint(floats(typed.value))).ok:
         return "correct"
     return "rounded" if best.admits(name, typed) else "wrong"
+
+
+def _shown(best: Optimal, name: str, typed: Typed) -> list[str]:
+    solution = best.solution
+    if name == "b":
+        low, high = floats(np.array(solution.b_interval)) if typed.radius.any() else solution.b_interval
+        given = ", ".join(typed.echo())
+        optimal = show(low) if low == high else f"any in [{show(low)}, {show(high)}]"
+        return [given if len(typed.value) == 1 else f"[{given}]", optimal]
+    given, optimal = side_by_side(typed, np.atleast_1d(getattr(solution, name)), scalar=name == "margin_width")
+    varies = best.b[0] != best.b[1] if name == "xi" else name in ("lam", "support") and not solution.lam_is_unique
+    return [given, optimal + ", among others" * bool(varies)]

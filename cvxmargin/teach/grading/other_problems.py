@@ -14,12 +14,17 @@ from .typed import Answer
 
 
 def other_problems(best: Optimal, answer: Answer) -> Iterator[tuple[str, Optimal, Answer]]:
-    attempts = {"missing_half_primal": _missing_half_primal, "missing_half_dual": _missing_half_dual}
+    attempts = {"half_squared_slack": _half_squared_slack} if best.problem.squared_hinge else {}
+    attempts |= {"missing_half_primal": _missing_half_primal, "missing_half_dual": _missing_half_dual}
     attempts |= {"folded_bias": _folded_bias} if best.problem.fit_intercept else {}
     attempts |= {} if best.problem.infinite_C else {"ignored_bound": _ignored_bound}
     for name, attempt in attempts.items():
         with suppress(CvxmarginError):  # when that problem has no answer, the slip leads to none
             yield name, *attempt(best, answer)
+
+
+def _half_squared_slack(best: Optimal, answer: Answer) -> tuple[Optimal, Answer]:
+    return _with_C_times(best, Fraction(1, 2)), answer
 
 
 def _missing_half_primal(best: Optimal, answer: Answer) -> tuple[Optimal, Answer]:

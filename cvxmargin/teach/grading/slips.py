@@ -9,11 +9,10 @@ import numpy as np
 from ...base import limits
 from ...base.arrays import fractions
 from ...base.numbers import quoted, show, to_float
+from ..tolerances import SLIP_BY_CHANCE
 from .optimal import Optimal
 from .other_problems import other_problems
 from .typed import Answer, Typed
-
-_CHANCE = Fraction(1, 5)  # a slip that would fit more than this share of all values of b explains nothing
 
 MESSAGES = {
     "flipped_signs": "The signs of the hyperplane are flipped, as if the classes were swapped. Here {} is +1.",
@@ -29,16 +28,32 @@ MESSAGES = {
     "missing_half_primal": "This solves the problem with ‖w‖² in place of ½‖w‖². Put the ½ back in the primal.",
     "missing_half_dual": "This maximises the dual without the ½ before its double sum. Put the ½ back.",
     "ignored_bound": "This is the hard-margin answer. With a finite C, slack is allowed at a price, which limits λ.",
+    "half_squared_slack": (
+        "This solves the problem with (C/2) Σ ξᵢ², as some books write it. Here slack costs C Σ ξᵢ², so double their C."
+    ),
+    "counted_from_one": "These are the support vectors if you count from 1. Here the first sample is number 0.",
+    "half_width": "This is 1/‖w‖, the distance from the boundary to one margin. The width between the two is 2/‖w‖.",
 }
 
 
 class Explanation(NamedTuple):
-    parts: set[str]  # those of w, b and lam that the slips reproduce
+    parts: set[str]  # those that the slips reproduce
     slips: dict[str, Any]  # by name, each with the detail that its message needs
 
 
 def explain(best: Optimal, answer: Answer, wrong: set[str]) -> tuple[dict[str, str], set[str]]:
     """The slips' messages by name, and the wrong parts that are left unexplained."""
+    found, left = _explain(best, answer, wrong)
+    if any(answer[name].solver_error for name in left):
+        # A solver that stopped early leaves every part a little off, which must not hide a slip in one of them.
+        loose = {name: typed.loosely() if typed.solver_error else typed for name, typed in answer.items()}
+        near = left & best.admitted(loose)
+        more, left = _explain(best, loose, left - near)
+        found, left = found | more, left | near
+    return found, left
+
+
+def _explain(best: Optimal, answer: Answer, wrong: set[str]) -> tuple[dict[str, str], set[str]]:
     candidates: list[Explanation] = []
     for candidate in _candidates(best, answer, wrong):
         candidates.append(candidate)
@@ -53,6 +68,15 @@ def explain(best: Optimal, answer: Answer, wrong: set[str]) -> tuple[dict[str, s
 
 
 def _candidates(best: Optimal, answer: Answer, wrong: set[str]) -> Iterator[Explanation]:
+    if "support" in wrong and 0 not in answer["support"].value and best.admits("support", answer["support"] - 1):
+        yield Explanation({"support"}, {"counted_from_one": None})
+    if "margin_width" in wrong and best.admits("margin_width", answer["margin_width"] * 2):
+        yield Explanation({"margin_width"}, {"half_width": None})
+    # The other slips are told from w, λ and a single b. What was worked out from those is left to follow through.
+    answer = {
+        name: typed for name, typed in answer.items() if name in ("w", "lam") or (name == "b" and len(typed.value) == 1)
+    }
+    wrong = wrong & set(answer)
     if "b" in wrong and "w" not in wrong and best.problem.fit_intercept:
         yield from _intercept_slips(best, answer)
     if "w" in wrong:
@@ -117,7 +141,7 @@ def _intercept_slips(best: Optimal, answer: Answer) -> Iterator[Explanation]:
             yield Explanation({"b"}, {"averaged_b": words})
     fitting = np.flatnonzero(inside & (low <= intercepts) & (intercepts <= high))
     candidates = np.r_[intercepts[inside], best.b]
-    if fitting.size and int(inside.sum()) * (high - low) <= _CHANCE * (max(candidates) - min(candidates)):
+    if fitting.size and int(inside.sum()) * (high - low) <= SLIP_BY_CHANCE * (max(candidates) - min(candidates)):
         yield Explanation({"b"}, {"b_from_bounded": problem.source.sample(fitting[0])})
 
 

@@ -1,0 +1,12 @@
+"""Size limits of exercises, grading and SMO."""
+
+ANSWER_CHARACTERS = 3_000_000  # in one typed vector: the longest that is graded, at 30 characters an entry
+
+PAPER_NUMERATOR = 50  # in the answer to an exercise; larger numbers make it a test of arithmetic
+PAPER_DENOMINATOR = 16
+SET_EXERCISES = 1_000  # on one sheet; its key has three pages for each
+MARKED_ROWS = 20_000  # each wrong answer costs up to five more solves
+
+SMO_SAMPLES = 1_000  # every step keeps its own λ
+SMO_STEPS = 10_000
+SMO_DIGITS = 100  # in a denominator; fractions can grow at every step, so past this SMO goes on in floats
