@@ -164,6 +164,7 @@ def test_an_unbounded_model_gives_a_point_and_a_ray():
         (lambda x: [x[0], x >= np.inf], "infinity"),
         (lambda x: [x[0] / 0], "divides by zero"),
         (lambda x: [cp.sum(cp.Variable(10**6))], "past the limit"),
+        (lambda x: [cp.sum(np.ones((1001, 1000)) @ cp.Variable(1000))], "1,001,000 nonzero numbers"),
         (lambda x: [cp.Constant(1)], "no variable"),
     ],
 )

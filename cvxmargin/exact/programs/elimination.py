@@ -14,7 +14,11 @@ from .limits import ANSWER_DIGITS, DENSE_EQUATIONS
 from .qp import ZERO, Row, over_one_denominator
 
 _PRIME = 2**31 - 1  # columns that are independent modulo a prime are independent
-_DENSE_SHARE = 5  # a pivot whose row and column each fill a fifth of what is left is better done by FLINT
+# FLINT takes over once the cheapest pivot's row and column each hold one in this many of the entries that are left.
+_SOLVING_SHARE = 10
+_CHOOSING_SHARE = 40  # it is quicker still when it only has to find the rank, which it does modulo the prime
+_LARGE, _LARGE_SHARE = 500, 5  # but its time grows as the cube, so a large system stays sparse for longer
+_SMALLER = "use a smaller model, or solve in floating point"
 
 
 class Elimination:
@@ -23,29 +27,30 @@ class Elimination:
     def __init__(self, rows: dict[int, Row]) -> None:
         self.rows = rows
         self.steps: list[tuple[int, int, fmpq, Row, Row]] = []  # row, column, pivot, rest of the row, multiples
+        self._lengths = {i: len(row) for i, row in rows.items()}
         self._holders: defaultdict[int, set[int]] = defaultdict(set)
         for i, row in rows.items():
             for j in row:
                 self._holders[j].add(i)
 
-    def eliminate(self, columns: Iterable[int]) -> list[int]:
+    def eliminate(self, columns: Iterable[int], share: int = _SOLVING_SHARE) -> list[int]:
         """Eliminate these columns while that is cheap. Gives those that remain and are not zero."""
         waiting, allowed = list(columns), 0
         while True:
-            costly = []
+            costs = {}
             for j in waiting:
                 if holders := self._holders[j]:
-                    length, i = min((len(self.rows[i]), i) for i in holders)
-                    if (length - 1) * (len(holders) - 1) <= allowed:
+                    i = min(holders, key=self._lengths.__getitem__)
+                    if (cost := (self._lengths[i] - 1) * (len(holders) - 1)) <= allowed:
                         self._pivot(i, j)
                     else:
-                        costly.append(j)
-            if not costly or (len(costly) == len(waiting) and isqrt(allowed) * _DENSE_SHARE >= len(self.rows)):
-                require_at_most(len(costly), DENSE_EQUATIONS, "dense equations to solve exactly", "use a smaller model")
-                return [j for j in costly if self._holders[j]]
-            if len(costly) == len(waiting):
-                allowed = 2 * allowed + 1
-            waiting = costly
+                        costs[j] = cost
+            if len(costs) == len(waiting):
+                cheapest, left = min(costs.values(), default=0), len(self.rows)
+                if not costs or isqrt(cheapest) * (_LARGE_SHARE if left > _LARGE else share) >= left:
+                    return waiting
+                allowed = cheapest * 3 // 2
+            waiting = list(costs)
 
     def _pivot(self, i: int, j: int) -> None:
         rest, multiples = self.rows.pop(i), {}
@@ -62,6 +67,7 @@ class Elimination:
                 else:
                     del row[k]
                     self._holders[k].remove(other)
+            self._lengths[other] = len(row)
         self.steps.append((i, j, pivot, rest, multiples))
 
     def back_substitute(self, rhs: Row, z: Row) -> Row:
@@ -78,6 +84,7 @@ class Factors(Elimination):
     def __init__(self, rows: dict[int, Row]) -> None:
         super().__init__(rows)
         self._columns = self.eliminate(rows)
+        require_at_most(len(self._columns), DENSE_EQUATIONS, "dense equations to solve exactly", _SMALLER)
         self._dense = as_matrix(self.rows.values(), self._columns)
         sizes = (over_one_denominator(list(row.values()))[0] for row in self.rows.values())
         digits = sum(max(entry.bit_length() for entry in row) for row in sizes) * 3 // 10
@@ -99,9 +106,9 @@ class Factors(Elimination):
 def independent_columns(rows: dict[int, Row], preferred: list[int], others: list[int]) -> list[int]:
     """As many independent columns as there are, with as many preferred ones among them as can be."""
     elimination = Elimination(rows)
-    left = elimination.eliminate(preferred)
-    left = left + others if left else elimination.eliminate(others)
-    require_at_most(len(left), 2 * DENSE_EQUATIONS, "dense columns to choose from exactly", "use a smaller model")
+    left = elimination.eliminate(preferred, _CHOOSING_SHARE)
+    left = left + others if left else elimination.eliminate(others, _CHOOSING_SHARE)
+    require_at_most(len(left), 2 * DENSE_EQUATIONS, "dense columns to choose from exactly", _SMALLER)
     matrix = as_matrix(filter(None, elimination.rows.values()), left)
     return [step[1] for step in elimination.steps] + [left[k] for k in pivot_columns(matrix)]
 

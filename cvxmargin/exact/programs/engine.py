@@ -2,6 +2,7 @@
 
 from ...base.errors import InputError
 from ...base.limits import require_at_most
+from ...base.progress import progress
 from .convexity import is_semidefinite
 from .limits import PROGRAM_ENTRIES, PROGRAM_SIZE
 from .pivots import Basis, optimal_basis
@@ -28,11 +29,14 @@ def require_convex(qp: RationalQP) -> None:
 
 def solve_qp(qp: RationalQP) -> Proof:
     """Decide a convex programme. The proof is a proposal until `conditions.check` has passed it."""
-    require_convex(qp)
-    start, hopeful = suggested_basis(qp)
-    found = optimal_basis(start) if hopeful else None
-    if found is None and (proof := why_no_optimum(qp)):
-        return proof
+    with progress("exact solve") as report:
+        require_convex(qp)
+        report("solving the equations that floats suggest")
+        start, hopeful = suggested_basis(qp)
+        found = optimal_basis(start) if hopeful else None
+        report("looking for a proof that there is no optimum" if found is None else "checking")
+        if found is None and (proof := why_no_optimum(qp)):
+            return proof
     z = (found or _known_optimum(start))[1]
     return Proof("optimal", z[: len(qp.q)], z[len(qp.q) :], [])
 

@@ -19,7 +19,7 @@ from ...program.linear import AFFINE, matrix_product, total
 from ...program.rational import PARAMETER, Entry, Polynomial, read_floats, terms
 from ...program.trees import Constraint, Expression, kind, nodes, plainer
 from .engine import optimum, require_small
-from .limits import EXPRESSION_ENTRIES, WHOLE_POWER
+from .limits import EXPRESSION_ENTRIES, PROGRAM_ENTRIES, WHOLE_POWER
 from .qp import ONE, ZERO, ParametricQP, RationalQP, Row
 
 _IN_FLOATS = "leave out exact=True to solve it in floating point"
@@ -43,6 +43,7 @@ class Unfolding:
         self.rows: list[Entry] = []
         self.equal: list[bool] = []
         self.ratios: dict[float, fmpq] = {}
+        self._numbers = 0
         self._read: dict[int, tuple[Expression, Array]] = {}  # holding the node stops Python from reusing its id
 
     def read(self, node: Expression) -> Array:
@@ -110,6 +111,8 @@ class Unfolding:
         values = np.asarray(dense(values), dtype=float)
         if not np.isfinite(values).all():
             raise InputError("the model holds nan, or an infinity that is no bound on a constraint; check its data")
+        self._numbers += int(np.count_nonzero(values))
+        require_at_most(self._numbers, PROGRAM_ENTRIES, "nonzero numbers in an exact model", _IN_FLOATS)
         entries, ratios = read_floats(values.ravel())
         self.ratios |= ratios
         return entries.reshape(values.shape)
