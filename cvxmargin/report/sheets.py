@@ -17,7 +17,8 @@ _SYMBOLS |= {"·": r"\cdot", "‖": r"\Vert", "≥": r"\ge", "≤": r"\le", "≈
 _SYMBOLS |= {"<": "<", ">": ">", "=": "=", "+": "+", "*": "^*", "±": r"\pm"}
 # A symbol, a letter that stands for one, a minus sign, or else anything that is not safe as it is.
 _SPECIAL = re.compile(
-    rf"(?P<math>[{re.escape(''.join(_SYMBOLS))}]|(?<![A-Za-z'])[bfkwxyzC](?![A-Za-z])|-(?=\d))|[^A-Za-z0-9 .,:;()/\[\]?']"
+    rf"(?P<math>[{re.escape(''.join(_SYMBOLS))}]|(?<![A-Za-z'])[bfkwxyzC](?![A-Za-z])|-(?=\d))"
+    r"|[^A-Za-z0-9 .,:;()/\[\]?']"
 )
 _GIVEN_LENGTH = 200  # of one part of an answer, as it is quoted back
 
@@ -30,7 +31,7 @@ def _prose(text: str) -> str:
             return f"${_SYMBOLS.get(found[0], found[0])}$"
         return "-{}" if found[0] == "-" else tex.text(found[0])
 
-    return _SPECIAL.sub(written, text)
+    return _SPECIAL.sub(written, text).replace(r"\sum$ ", r"\sum$\,")
 
 
 def _render(template: str, **values: object) -> str:

@@ -10,3 +10,5 @@ MARKED_ROWS = 20_000  # each wrong answer costs up to five more solves
 SMO_SAMPLES = 1_000  # every step keeps its own λ
 SMO_STEPS = 10_000
 SMO_DIGITS = 100  # in a denominator; fractions can grow at every step, so past this SMO goes on in floats
+
+GRADED_UNKNOWNS = 200  # in a cvxpy model; each part of its answer takes a few linear programmes in fractions

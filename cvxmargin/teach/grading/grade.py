@@ -11,6 +11,7 @@ from ...base.numbers import show
 from ...kkt import check
 from ...kkt.points import SVMPoint
 from ...models.svm import SVMProblem
+from ...program.model import is_cvxpy
 from .faults import faults
 from .follow import follows_from
 from .optimal import Optimal
@@ -28,6 +29,10 @@ def grade(
     xi: Any = None,
     support: Any = None,
     margin_width: Any = None,
+    *,
+    values: Any = None,
+    multipliers: Any = None,
+    objective: Any = None,
 ) -> Grade:
     """Judge a hand-worked answer by the KKT conditions, so that every optimal answer is correct.
 
@@ -36,7 +41,7 @@ def grade(
 
     Parameters
     ----------
-    problem : SVMProblem
+    problem : SVMProblem, or a linear or quadratic cvxpy.Problem
     w : array_like, shape (d,), optional
     b : number, optional
         Or the whole optimal interval as text, such as ``"[-1, 0]"``.
@@ -45,6 +50,10 @@ def grade(
         The samples with λᵢ > 0, counted from 0.
     margin_width : number, optional
         2/‖w‖. Text may hold a square root, as in ``"2/sqrt(5)"``.
+    values, multipliers : dict, optional
+        For a cvxpy problem, in place of all those. The keys are its variables and its constraints, or their names.
+    objective : number, optional
+        For a cvxpy problem, its optimal value.
 
     Returns
     -------
@@ -63,9 +72,17 @@ def grade(
     ('averaged_b',)
     """
     given = dict(zip(LETTERS, (w, b, lam, xi, support, margin_width), strict=True))
+    general = {"values": values, "multipliers": multipliers, "objective": objective}
+    foreign, own = (given, general) if is_cvxpy(problem) else (general, given)
+    if stray := [name for name, value in foreign.items() if value is not None]:
+        raise InputError(f"{stray[0]} is no part of this kind of problem's answer; give any of {', '.join(own)}")
+    if is_cvxpy(problem):
+        from .programs import grade_program
+
+        return grade_program(problem, **general)
     if not isinstance(problem, SVMProblem):
         raise InputError(
-            f"the problem is a {type(problem).__name__}; give an SVMProblem, or check its answer with kkt.check"
+            f"the problem is a {type(problem).__name__}; give an SVMProblem or a cvxpy problem, or use kkt.check"
         )
     limits.require_at_most(max(problem.X.shape), limits.GRADED_LENGTH, "samples or features to grade", "use kkt.check")
     answer = read_answer(problem, given)
