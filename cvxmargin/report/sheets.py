@@ -38,7 +38,7 @@ def _render(template: str, **values: object) -> str:
     loader = jinja2.PackageLoader(__package__)
     marks = ("<%", "%>", "<<", ">>", "<#", "#>")  # braces and percent signs belong to LaTeX here
     environment = jinja2.Environment(*marks, loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters.update(prose=_prose, text=tex.text, fraction=tex.fraction)
+    environment.filters.update(prose=_prose, fraction=tex.fraction)
     environment.filters.update(vector=lambda values: tex.vector(map(tex.fraction, values)))
     return environment.get_template(template).render(kinds=KINDS, letters=LETTERS, **values)
 

@@ -21,6 +21,7 @@ from ..base.limits import require_at_most
 from ..base.numbers import Number, show, show_vector
 from ..base.tolerances import RELATIVE
 from ..kkt import SVMSolution
+from ..models.space import LinearSpace
 from ..models.svm import SVMProblem
 from .grading.optimal import Optimal
 from .grading.typed import read_entries
@@ -140,7 +141,8 @@ class _Climber:
         scores = self.K @ (lam * self.y)
         self.kinks, self.dual = self.y - scores, lam.sum() - (lam * self.y) @ scores / 2
         # The linear space may have centred the samples, which moves every kink alike.
-        self.centring = problem.space.X @ problem.space.centre if problem.kernel is None else 0 * lam
+        space = problem.space
+        self.centring = space.X @ space.centre if isinstance(space, LinearSpace) else 0 * lam
         self.b = 0 * lam[0]
 
     def worst_pair(self) -> tuple[int, int]:
@@ -238,7 +240,7 @@ def _read_start(problem: SVMProblem, start: Any) -> Array:
     lam = fractions(np.zeros(m, int) if start is None else read_entries("start", start, m, "give λᵢ for each sample"))
     if (outside := np.flatnonzero((lam < 0) | (floats(lam) > problem.in_floats.caps * (1 + RELATIVE)))).size:
         raise InputError(f"start[{outside[0]}] is {show(lam[outside[0]])}; SMO needs 0 ≤ λᵢ ≤ Cᵢ from the start")
-    if abs(balance := lam @ problem.y) > RELATIVE * lam.sum():
+    if abs(balance := (lam * problem.y).sum()) > RELATIVE * lam.sum():
         raise InputError(f"start has Σ λᵢyᵢ = {show(balance)}; SMO keeps that sum as it is, so it must be 0")
     return lam
 

@@ -182,7 +182,7 @@ def _has_a_point(plan: Plan) -> bool:
     if plan.coef0 is not None:
         return True
     w = plan.w
-    return plan.b != 0 and np.count_nonzero(w) >= min(2, len(w)) and _fit_for_paper(w)
+    return plan.b != 0 and int(np.count_nonzero(w)) >= min(2, len(w)) and _fit_for_paper(w)
 
 
 def _add_outside(dice: Dice, plan: Plan, samples: int) -> bool:

@@ -101,8 +101,9 @@ def judge(best: Optimal, answer: Answer) -> Grade:
         if best.admits(name, answer[name].loosely()):
             findings.append(near_miss(LETTERS[name], answer[name]))
         elif wrong.intersection(sources := follows_from(best, answer, name)):
+            part = LETTERS[name] if len(LETTERS[name]) == 1 else f"The {LETTERS[name]}"
             yours = " and ".join(LETTERS[source] for source in sources)
-            findings.append(f"{LETTERS[name]} is right for your {yours}, so the mistake lies earlier.")
+            findings.append(f"{part} is right for your {yours}, so the mistake lies earlier.")
             followed.append(name)
         else:
             findings += faults(best, name, answer[name])

@@ -21,7 +21,7 @@ from ...base.tolerances import RELATIVE
 from ...kkt import SVMSolution
 from ...kkt.tolerances import multiplier_scale
 from ...models.svm import SVMProblem
-from ..tolerances import LAST_DIGITS, LEAST_FLOAT_SUPPORT, LEAST_SUPPORT
+from ..tolerances import LAST_DIGITS, LEAST_FLOAT_SUPPORT, LEAST_SUPPORT, ROOT_DIGITS
 from .text import square_root
 from .typed import Answer, Typed
 
@@ -51,6 +51,7 @@ class Optimal:
 
     @cached_property
     def w(self) -> Array:
+        assert self.solution.w is not None
         return fractions(self.solution.w[: -1 if self.folded else None])
 
     @cached_property
@@ -133,7 +134,8 @@ class Optimal:
         if name == "xi":
             return self._admits_xi(low, high)
         if name == "margin_width":
-            return self.width is not None and bool(low[0] <= self.width <= high[0])
+            cut = Fraction(10) ** (2 - ROOT_DIGITS)  # from the two square roots
+            return self.width is not None and bool(low[0] * (1 - cut) <= self.width <= high[0] * (1 + cut))
         if name == "b" and len(low) == 1:
             return bool(low[0] <= self.b[1] and self.b[0] <= high[0])
         optimal = self.w if name == "w" else self.b

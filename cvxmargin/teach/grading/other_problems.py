@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
+import numpy as np
+
 from ...base.errors import CvxmarginError
 from ...base.linalg import with_ones
 from ...base.numbers import to_fraction
@@ -49,7 +51,10 @@ def _folded_bias(best: Optimal, answer: Answer) -> tuple[Optimal, Answer]:
     if problem.kernel is None:
         folded = problem.replace(X=with_ones(problem.X), fit_intercept=False)
     else:
-        folded = problem.replace(X=problem.space.matrix + 1, kernel=Precomputed(), fit_intercept=False)
+        everything = np.arange(len(problem.y))
+        folded = problem.replace(
+            X=problem.space.gram(everything, everything) + 1, kernel=Precomputed(), fit_intercept=False
+        )
     return Optimal.of(folded, problem.is_exact, folded=True), answer
 
 

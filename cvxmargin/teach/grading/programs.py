@@ -88,7 +88,7 @@ def _read(solution: ExactSolution, values: Any, multipliers: Any, objective: Any
         for key, value in (given or {}).items():
             optimal = np.asarray(look_up(key))  # this refuses a key that the model lacks
             if isinstance(key, int | np.integer):
-                part = parts[key]
+                part = parts[int(key)]
             else:
                 part = next(part for part in parts if (part.name == key if isinstance(key, str) else part.id == key.id))
             name = part.name if side == "values" else f"multiplier of {part.name}"

@@ -75,6 +75,6 @@ def root_expression(text: str, name: str) -> Fraction | None:
 
 
 def square_root(value: Fraction) -> Fraction:
-    """Exact for a rational root. Any other is cut short, always alike, so that equal roots compare equal."""
+    """Exact for a rational root. Any other is cut short after `ROOT_DIGITS` digits."""
     scale = 10**ROOT_DIGITS
     return Fraction(math.isqrt(value.numerator * value.denominator * scale**2), value.denominator * scale)

@@ -1,0 +1,94 @@
+import csv
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+# w = (1/2, 1/2), b = −2, λ = (1/4, 0, 1/4)
+THREE = {"number": 1, "kind": "hard_margin", "X": [[3, 3], [4, 3], [1, 1]], "y": [1, 1, -1], "C": "inf", "kernel": None}
+HOSTILE = r"=\input{x} 5% & $_#^^5c~ 李"
+ROWS = [
+    ["Student", "Exercise", "w", "b", "lambda", "margin width"],
+    ["Ann", 1, "(1/2, 1/2)", -2, "(1/4, 0, 1/4)", "2.83"],
+    ["Bob", 1, "(1/2, 1/2)", 2, "", "n/a"],
+    ["Cy", 1, "(1, 2)", -8, "", ""],
+    [HOSTILE, 1, HOSTILE[1:], "", "", ""],
+    ["Dee", 2, "(1, 2)", "", "", ""],
+    ["Eve", 1, "", "", "", ""],
+]
+VERDICTS = ["rounded", "wrong", "wrong", "unreadable", "unreadable", "unreadable"]
+
+
+@pytest.fixture
+def grade(cli):
+    Path("key.json").write_text(json.dumps({"format": "cvxmargin-key", "version": 1, "exercises": [THREE]}))
+    write_table()
+    return lambda *words, answers="answers.csv": cli("grade", "key.json", answers, *words)
+
+
+def write_table(delimiter=",", encoding="utf-8"):
+    with open("answers.csv", "w", newline="", encoding=encoding) as file:
+        csv.writer(file, delimiter=delimiter).writerows(ROWS)
+
+
+def marks():
+    return list(csv.DictReader(Path("marks.csv").read_text(encoding="utf-8-sig").splitlines()))
+
+
+def test_each_row_gets_verdicts_and_feedback_and_the_class_a_summary(grade):
+    result = grade("--out", "marks.csv")
+    assert result.exit_code == 0 and "0 correct, 1 rounded, 2 wrong, 3 unreadable" in result.stdout
+    assert ["sign_of_b", "1"] in [line.split() for line in result.stdout.splitlines()]
+    assert [row["verdict"] for row in marks()] == VERDICTS
+    _, bob, cy, hostile, dee, eve = marks()
+    assert [bob[name] for name in ("w", "b", "lam", "slips")] == ["correct", "wrong", "missing", "sign_of_b"]
+    assert cy["follow_through"] == "b" and "b is right for your w" in cy["feedback"]
+    assert hostile["student"] == "'" + HOSTILE and "no exercise" in dee["feedback"] and "no answer" in eve["feedback"]
+
+
+@pytest.mark.parametrize("form", ["semicolons", "utf-16", "workbook", "no quotes"])
+def test_other_forms_of_the_table_get_the_same_marks(grade, form):
+    write_table(*{"semicolons": [";"], "utf-16": ["\t", "utf-16"]}.get(form, []))
+    if form == "workbook":
+        book = openpyxl.Workbook()
+        for row in ROWS:
+            book.active.append([cell.lstrip("=") if isinstance(cell, str) else cell for cell in row])
+        book.save("answers.csv")
+    if form == "no quotes":
+        Path("answers.csv").write_text("\n".join(",".join(map(str, row)) for row in ROWS), encoding="utf-8")
+    grade("--out", "marks.csv")
+    assert [row["verdict"] for row in marks()] == VERDICTS
+
+
+def test_a_row_whose_cells_have_slid_is_not_marked(grade):
+    Path("answers.csv").write_text("student,exercise,b\nAnn,1,-2,5\n")
+    assert "more cells" in grade().stdout
+
+
+def test_the_decimal_option_settles_a_doubtful_comma(grade):
+    Path("answers.csv").write_text("student;exercise;margin_width\nAnn;1;2,828\n")
+    assert "1 unreadable" in grade().stdout and "1 rounded" in grade("--decimal", "comma").stdout
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [("name,b", "no row names"), ("student,exercise,c", "no column"), ("student,exercise,b,B", "two columns")],
+)
+def test_a_table_without_proper_columns_is_refused(grade, header, message):
+    Path("answers.csv").write_text(f"{header}\nAnn,1\n")
+    assert (result := grade()).exit_code == 2 and message in result.stderr
+
+
+def test_marks_are_not_written_over_the_answers(grade):
+    assert "overwritten" in grade("--out", "answers.csv").stderr
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_students_text_stays_text_in_the_feedback(grade):
+    grade("--feedback", "feedback.tex")
+    assert r"\input" not in Path("feedback.tex").read_text(encoding="ascii")
+    log = subprocess.run(["pdflatex", "-halt-on-error", "feedback.tex"], capture_output=True, check=True).stdout
+    assert b"(6 pages" in log
