@@ -79,7 +79,7 @@ def test_a_damaged_key_is_refused(old, new, message):
 
 
 def test_an_exercise_prints_the_question_alone():
-    made = cm.exercise("hard_margin", 7)
+    made = cm.exercise("hard_margin", 0)
     assert "Find w and b" in repr(made) and "/" not in repr(made).replace("2/‖w‖", "")
     assert any(lam.denominator > 1 for lam in made.solution.lam)
 

@@ -64,7 +64,7 @@ def test_text_that_could_be_misread_is_refused(answer, message):
         (LINE, {"xi": "(-1, 8/5, 4/5, 0)"}, "wrong"),
         (THREE, {"xi": [0, 0, 0]}, "correct"),
         (CHEAP, {"xi": "(1, 4/5, 7/5, 0)"}, "correct"),
-        (CHEAP, {"xi": "(0.67, 1.13, 1.07, 0.33)"}, "rounded"),
+        (CHEAP, {"xi": "(0.667, 1.13, 1.07, 0.333)"}, "rounded"),
         (CHEAP, {"xi": "(1, 4/5, 2/5, 1)"}, "wrong"),
         (CHEAP, {"xi": "(1, 4/5, 7/5, 0)", "b": -1}, "wrong"),
         (CHEAP, {"b": "[-1, 0]"}, "correct"),

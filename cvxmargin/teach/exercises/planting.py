@@ -89,8 +89,10 @@ class Plan:
         self.lam = held + free
         if not (all(0 < lam < self.C for lam in free) and _fit_for_paper([*free, self.b])):
             return False
-        slacks = [1 - self.y[i] * (self.score(self.X[i]) + self.b) for i in range(bounded)]
-        return all(slack > 0 for slack in slacks) and _fit_for_paper(slacks)
+        return all(slack > 0 for slack in self.slacks()[:bounded])
+
+    def slacks(self) -> list[Fraction]:
+        return [max(1 - y * (self.score(x) + self.b), Fraction(0)) for x, y in zip(self.X, self.y, strict=True)]
 
     def b_interval(self) -> tuple[Fraction, Fraction]:
         """The b that keep each sample with λᵢ = 0 outside its margin, and each other one inside."""
@@ -214,6 +216,8 @@ def plant(kind: str, seed: int, samples: int, features: int) -> Plan:
             plan.b = (low + high) / 2
             if not plan.b or not _fit_for_paper([low, plan.b, high]):
                 continue
+        if not _fit_for_paper(plan.slacks()):
+            continue
         order = sorted(range(samples), key=lambda _: dice.pick(range(10**9)))
         X, y, lam = [plan.X[i] for i in order], [plan.y[i] for i in order], [plan.lam[i] for i in order]
         return Plan(X, y, plan.C, plan.coef0, lam, plan.b)

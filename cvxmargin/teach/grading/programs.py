@@ -134,7 +134,8 @@ def grade_program(problem: Any, values: Any, multipliers: Any, objective: Any) -
             findings.append(near_miss(name, typed))
         elif side_name == "multipliers" and side.admits(part, typed * -1):
             findings.append(
-                f"The {name} has the wrong sign. That of an inequality is ≥ 0, and that of an equality is signed as cvxpy's dual_value."
+                f"The {name} has the wrong sign. That of an inequality is ≥ 0, "
+                "and that of an equality is signed as cvxpy's dual_value."
             )
             slips = ["signed_multipliers"]
         else:

@@ -15,7 +15,8 @@ from ..tolerances import ROOT_DIGITS
 _SPELLINGS = {
     r"[−–—]": "-",
     r"⁄": "/",
-    r"^[^=]{0,20}=|^'|^any in|, among others$|(\^T|(?<=[)\]])T|')$|[$≈]|\\left|\\right|(np\.)?(array|float64)": "",
+    r"[$≈]|\\left|\\right": "",
+    r"^[^=]{0,20}=|^'|^any in|, among others$|(\^T|(?<=[)\]])T|')$|(np\.)?(array|float64)": "",
     r",\s?dtype=\w+": "",
     r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}": r"\1/\2",
     r"Fraction\((-?\d+), (\d+)\)": r"\1/\2",
