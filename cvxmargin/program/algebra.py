@@ -82,9 +82,10 @@ def summed(parts: Iterable[Term], shape: tuple[int, ...]) -> Expression:
         groups.setdefault(key, []).append((factor, product))
     joined = []
     for group in groups.values():
-        left, right = group[0][1].args if len(group) > 1 else (None, None)
-        inner = [(factor, product.args[1]) for factor, product in group if len(group) > 1]
-        joined.append((1.0, left @ summed(inner, right.shape)) if inner else group[0])
+        if len(group) > 1:
+            left, right = group[0][1].args
+            group = [(1.0, left @ summed([(factor, product.args[1]) for factor, product in group], right.shape))]
+        joined += group
     if not joined:
         return cp.Constant(np.zeros(shape))
     if not shape:

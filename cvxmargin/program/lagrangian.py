@@ -70,6 +70,7 @@ class Lagrangian:
         self.objective = in_vector_form(program.objective)
         _require_finite(program)
         self._price_all(list(program.constraints.values()))
+        self.given = len(self.priced)  # how many of `priced` stand for the user's constraints
         self._push_summands(self.objective, program.sense * ones(self.objective.shape))
         for variable in program.variables.values():
             for constraint in declared(variable, self.replaced):
@@ -79,6 +80,12 @@ class Lagrangian:
         return next(
             (name for name, other in self.program.variables.items() if other is x), f"t{list(self.primal).index(x.id)}"
         )
+
+    def label(self, priced: Priced) -> str:
+        """The user's name for a constraint, or else its multiplier's."""
+        named = (name for name in self.program.constraints if not name.startswith("constraint "))
+        same = (name for name in named if self.multipliers[id(self.program.constraints[name])] is priced.multipliers)
+        return next(same, priced.multipliers[0].name())
 
     def coefficient(self, x: cp.Variable) -> Expression:
         """What multiplies x in L, within the space of symmetric, diagonal or sparse matrices that x lies in."""
@@ -115,7 +122,7 @@ class Lagrangian:
             together = None if whole is None else self._price(whole)
             for turn, constraint in enumerate(group):
                 self._turn(given if together is None else [], turn)
-                self.multipliers[id(given[turn])] = self._price(constraint) if whole is None else [together[0][turn]]
+                self.multipliers[id(given[turn])] = self._price(constraint) if together is None else [together[0][turn]]
             self._loop = None
 
     def _push_summands(self, node: Expression, weight: Expression) -> None:
@@ -250,6 +257,6 @@ def _require_finite(program: Program) -> None:
     for node in nodes([program.objective, *program.constraints.values()]):
         if kind(node) in ("indicator", "PartialProblem"):
             raise InputError(f"the atom {kind(node)} has no dual here; put its constraints into the problem")
-        data = node.value if isinstance(node, cp.Constant) else 0
+        data = node.value if isinstance(node, cp.Constant) else np.zeros(0)
         if not np.isfinite(data.data if sparse.issparse(data) else data).all():
             raise InputError("the model's data holds NaN or infinity; leave out a bound that is infinite")

@@ -59,7 +59,8 @@ def recovered(lagrangian: Lagrangian, reduction: Reduction, optimum: float) -> d
     """By id, values that are feasible and whose objective is the dual's optimum."""
     program, known = lagrangian.program, {}
     for key, (factor, constraint) in as_multipliers(lagrangian, reduction).items():
-        known[key] = None if constraint.dual_value is None else factor * constraint.dual_value
+        if constraint.dual_value is not None:
+            known[key] = factor * constraint.dual_value
     with quietly():
         known |= {key: formula.value for key, formula in formulas(lagrangian, reduction).items()}
     known = {key: value for key, value in known.items() if value is not None and np.isfinite(value).all()}

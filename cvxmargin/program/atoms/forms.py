@@ -91,7 +91,7 @@ def huber(atom: Expression, x: Expression) -> Form:
 def power(atom: Expression, x: Expression) -> Form:
     if not isinstance(atom.p, cp.Constant):
         return None
-    return {0: (cp.Constant(np.ones(x.shape)), []), 1: (x, []), 2: (cp.square(x), [])}.get(float(atom.p.value))
+    return {0.0: (cp.Constant(np.ones(x.shape)), []), 1.0: (x, []), 2.0: (cp.square(x), [])}.get(float(atom.p.value))
 
 
 def quad_over_lin(atom: Expression, x: Expression, y: Expression) -> Form:

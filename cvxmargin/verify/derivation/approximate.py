@@ -12,8 +12,8 @@ from ...base.arrays import EPSILON, Array, rounding
 class Approximate:
     """`value` ± `error`, entry by entry. A plain number or array counts as exact."""
 
-    value: Array
-    error: Array = 0.0
+    value: Any  # a float or an array of them
+    error: Any = 0.0
 
     __array_ufunc__ = None  # makes numpy hand `array * self` over to this class
 

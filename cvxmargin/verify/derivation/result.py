@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...base.display import Block, Displayed, Formula, Table
+from ...base.display import Block, Displayed, Formula
 from ...base.errors import InputError
 from ...base.numbers import quoted, show
 from .approximate import approximate
+from .tolerances import SHARP_STEP, STEP_SAFETY
 
-_SAFETY = 4  # the error bounds are of first order, and take a sum's errors for a random walk
-_SHARP = 1e-3  # a tolerance past this share of the numbers compared could hide a slip
 
 
 class Wording(NamedTuple):
@@ -81,14 +80,15 @@ class Step(Displayed):
         return self.residual <= self.tolerance < np.inf
 
     @property
-    def _status(self) -> str:
+    def status(self) -> str:
+        """The verdict in a word or two."""
         return "FAILS" if not self.holds else "ok" if self.sharp else "ok, but coarse"
 
     def display(self, number: str = "") -> Iterator[Block]:
         yield f"{number}{self.title}. {self.explanation}"
         yield self.typeset
         yield (
-            f"{self._status}: {show(self.left, 9)} {'against' if not self.holds else self.relation} "
+            f"{self.status}: {show(self.left, 9)} {'against' if not self.holds else self.relation} "
             f"{show(self.right, 9)} at {self.where} "
             f"(off by {show(self.residual, 2)}, allowed {show(self.tolerance, 2)})"
         )
@@ -99,12 +99,12 @@ def judge(name: str, wording: Wording, comparisons: Iterable[Sides]) -> Step:
     found, sharp = [], False
     for sides in comparisons:
         a, b = approximate(sides.left), approximate(sides.right)
-        allowed = _SAFETY * (a.error + b.error + sides.allowance)
+        allowed = STEP_SAFETY * (a.error + b.error + sides.allowance)
         left, right, allowed = np.broadcast_arrays(np.atleast_1d(a.value), b.value, allowed)
         excess = abs(left - right) if sides.relation == "=" else left - right
         share = np.where(np.isfinite(excess + allowed), excess / (allowed + np.finfo(float).smallest_subnormal), np.inf)
         size = np.maximum(abs(left), abs(right))
-        sharp |= bool((allowed <= _SHARP * np.maximum(size, sides.unit)).any())
+        sharp |= bool((allowed <= SHARP_STEP * np.maximum(size, sides.unit)).any())
         # Failures rank first, and places that say no more than 0 = 0 last. arctan keeps the order within ±2.
         rank = np.arctan(share) + np.where(share > 1, 4, np.where(size > allowed, 0, -4))
         worst = np.unravel_index(rank.argmax(), rank.shape)
@@ -121,7 +121,7 @@ class Derivation(Displayed):
 
     Attributes
     ----------
-    problem : SVMProblem or SoftmaxProblem
+    problem : a built-in problem, a cvxpy.Problem or a Model
     steps : tuple of Step
     notes : tuple of str
         Which steps this problem does not have, and which samples the random points used.
@@ -130,6 +130,8 @@ class Derivation(Displayed):
     problem: Any
     steps: tuple[Step, ...]
     notes: tuple[str, ...]
+    _heading: tuple[Block, ...] = ()
+    _proved: bool = False  # whether the optimum was found and checked in fractions
 
     @property
     def failed(self) -> list[str]:
@@ -157,13 +159,17 @@ class Derivation(Displayed):
                 "Check the solution with kkt.check, and do not rely on these steps for this problem."
             )
         verdict = f"All {len(self.steps)} steps hold on this data, in floating point. That is evidence, not proof."
+        if self._proved:
+            verdict = (
+                f"All {len(self.steps)} steps hold on this data, in floating point. "
+                "The optimum itself is proved, since its KKT conditions hold exactly in fractions."
+            )
         if coarse := [step.name for step in self.steps if not step.sharp]:
-            verdict += f" Rounding is too coarse to say much about {', '.join(coarse)}; standardise X or lower C."
+            verdict += f" Rounding is too coarse to say much about {', '.join(coarse)}; scale the data or lower C."
         return verdict
 
     def display(self) -> Iterator[Block]:
-        yield self.problem.describe()
-        yield Table([], list(self.problem.statements()[0].items()))
+        yield from self._heading
         for number, step in enumerate(self.steps, 1):
             yield from step.display(f"{number}. ")
         yield from self.notes

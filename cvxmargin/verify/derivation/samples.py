@@ -10,8 +10,7 @@ from ...base.inputs import floats
 from ...kernels import Precomputed
 from ...models.space import KernelSpace, LinearSpace
 from .approximate import Approximate, approximate
-
-DRAWN = 200  # an identity holds on any samples, and this many keep their Gram matrix cheap
+from .tolerances import DRAWN_SAMPLES
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +60,9 @@ class Samples:
         return cls(problem, rows, space)
 
     def choose(self, rng: np.random.Generator) -> Array:
-        """The positions of about `DRAWN` samples, with the first and the last class among them."""
+        """The positions of about `DRAWN_SAMPLES` samples, with the first and the last class among them."""
         count, classes = len(self.rows), self.problem.class_index[self.rows]
-        return np.union1d(rng.choice(count, min(count, DRAWN), replace=False), [classes.argmin(), classes.argmax()])
+        return np.union1d(rng.choice(count, min(count, DRAWN_SAMPLES), replace=False), [classes.argmin(), classes.argmax()])
 
     def drawn(self, rng: np.random.Generator) -> "Samples":
         """A few of these samples, with explicit coordinates and with their Gram matrix."""
@@ -133,5 +132,5 @@ class Samples:
 
     def note(self, drawing: str) -> list[str]:
         count = len(self.rows)
-        notes = [f"{drawing} use draws of about {DRAWN} samples. Everything else uses all {count:,}."]
-        return notes * (count > DRAWN) + ["Samples of weight zero are left out."] * (count < self.problem.X.shape[0])
+        notes = [f"{drawing} use draws of about {DRAWN_SAMPLES} samples. Everything else uses all {count:,}."]
+        return notes * (count > DRAWN_SAMPLES) + ["Samples of weight zero are left out."] * (count < self.problem.X.shape[0])

@@ -11,8 +11,7 @@ from . import softmax_formulas as formulas
 from .approximate import Approximate
 from .result import Sides
 from .softmax_points import Point, feasible_distributions
-
-_KNOWN = 0.1  # a probability that is less well known than this share of itself has no usable logarithm
+from .tolerances import KNOWN_PROBABILITY
 
 
 def dual_function(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
@@ -71,7 +70,7 @@ def weights(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
 def intercept(best: Point, rng: np.random.Generator) -> Iterator[Sides]:
     P = Approximate(best.P, 2 * _lam_tolerance(best) / best.C[:, None] + 4 * EPSILON * best.Y)
     top = best.P.argmax(axis=1)
-    rows, classes = np.nonzero(P.error < _KNOWN * P.value)
+    rows, classes = np.nonzero(P.error < KNOWN_PROBABILITY * P.value)
     these, tops, scores = (rows, classes), (rows, top[rows]), best.W.scores
     right = formulas.intercept_differences(P[these].log() - P[tops].log(), scores[these] - scores[tops])
     shift = Approximate(best.problem.space.centre[:, None]) * best.W.weights  # undoes the centring

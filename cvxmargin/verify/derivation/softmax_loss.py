@@ -16,7 +16,7 @@ from .softmax_points import Logits
 _FIRST_STEP, _SECOND_STEP = 2.0**-15, 2.0**-10
 
 
-def _softmax(z: Array, error: Array = 0.0) -> Approximate:
+def _softmax(z: Array, error: Array | float = 0.0) -> Approximate:
     """The package's own softmax, of logits that may be off by `error`."""
     P = functions.softmax(z)
     share = rounding(z.shape[1]) * (1 + np.ptp(z, axis=1, keepdims=True)) + 2 * error

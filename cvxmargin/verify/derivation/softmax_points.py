@@ -1,7 +1,6 @@
 """The points at which softmax regression's steps are tried: logits alone, and whole primal and dual points."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +10,7 @@ from ...base.logits import log_probabilities, losses, shortfall
 from ...base.tolerances import RELATIVE
 from ...kkt import SoftmaxSolution
 from ...kkt.decide import as_point
-from ...kkt.softmax import violations
-from ...kkt.softmax_claim import complete
+from ...kkt.softmax import RULES
 from .approximate import Approximate
 from .result import Sides
 from .samples import Samples, Vector
@@ -85,10 +83,9 @@ class Point:
 
 def optimum(solution: SoftmaxSolution) -> Point:
     problem, samples = solution.problem, Samples.every(solution.problem)
-    claim = complete(problem, as_point(problem, solution))
-    # The conditions of stationarity come first, and the costly one of existence last.
-    allowed = {name: tolerance for name, _, tolerance in islice(violations(problem, claim, RELATIVE), 5)}
-    allowed["stationarity_z"] = allowed["stationarity_z"][samples.rows]
+    claim = RULES.complete(problem, as_point(problem, solution), RELATIVE)
+    allowed = {"stationarity_w": claim.within.W, "stationarity_z": claim.within.lam[samples.rows]}
+    allowed["stationarity_b"] = claim.within.total * problem.fit_intercept
     allowed["logits"] = claim.noise[samples.rows]
     b = (solution.b + problem.space.centre.astype(np.longdouble) @ solution.W).astype(float)
     P, lam = solution.probabilities[samples.rows], solution.lam[samples.rows]

@@ -74,7 +74,7 @@ def dual_function(p: Point, rng: np.random.Generator) -> Iterator[Sides]:
     elif p.problem.squared_hinge:
         p = p.but(xi=formulas.squared_hinge_slack(p))
     substituted = formulas.lagrangian(p.but(w=formulas.weights(p)))
-    yield p.sides(substituted, formulas.dual(p), allowance=abs(p.b) * p.tolerances.balance)
+    yield p.sides(substituted, formulas.dual(p), allowance=abs(p.b) * p.tolerances.total)
 
 
 def box(p: Point, rng: np.random.Generator) -> Iterator[Sides]:
@@ -108,7 +108,7 @@ def weak_duality(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:
             value = formulas.objective(q) / (nearest * nearest)
         else:
             value = formulas.objective(q.but(xi=formulas.hinge(q)))
-        yield q.sides(formulas.dual(q), value, relation="≤", allowance=abs(b) * p.tolerances.balance)
+        yield q.sides(formulas.dual(q), value, relation="≤", allowance=abs(b) * p.tolerances.total)
 
 
 def strong_duality(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:
@@ -119,4 +119,4 @@ def allowed_gap(p: Optimum) -> float:
     """The gap is a sum of the products in the KKT conditions, and may be as large as their tolerances make it."""
     allowed, lam, xi = p.tolerances, p.lam.value, p.xi.value
     in_w = np.sum((abs(p.w.weights.value) + p.w_tolerance) * p.w_tolerance)
-    return float(lam @ allowed.margin + xi @ allowed.mu + abs(p.b) * allowed.balance + in_w)
+    return float(lam @ allowed.margin + xi @ allowed.mu + abs(p.b) * allowed.total + in_w)

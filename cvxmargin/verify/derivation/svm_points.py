@@ -10,7 +10,7 @@ from ...base.inputs import floats
 from ...base.tolerances import RELATIVE
 from ...kkt import SVMSolution
 from ...kkt.points import SVMPoint
-from ...kkt.svm_claim import complete
+from ...kkt.svm import RULES
 from ...kkt.tolerances import Tolerances
 from .approximate import Approximate
 from .result import Sides
@@ -68,12 +68,11 @@ def optimum(solution: SVMSolution) -> Optimum:
     samples = Samples.every(solution.problem)
     problem, rows, exact = samples.problem, samples.rows, solution.problem.is_exact
     lam, w = floats(solution.lam), None if solution.w is None else floats(solution.w)
-    claim = complete(problem, SVMPoint(lam, w=w, b=float(solution.b)), RELATIVE)
-    shift = 0
+    allowed = RULES.complete(problem, SVMPoint(lam, w=w, b=float(solution.b)), RELATIVE).within
+    shift: Any = 0
     if w is not None:
         centre = problem.space.centre
         shift = (fractions(centre) if exact else centre.astype(np.longdouble)) @ solution.w
-    allowed = claim.tolerances
     on_rows = {name: np.broadcast_to(getattr(allowed, name), lam.shape)[rows] for name in ("mu", "margin")}
     return Optimum(
         "the optimum",
@@ -82,11 +81,11 @@ def optimum(solution: SVMSolution) -> Optimum:
         float(solution.b + shift),
         Approximate(floats(solution.xi)[rows]),
         Approximate(lam[rows]),
-        Approximate(floats(solution.mu)[rows] if problem.boxed else np.zeros(len(rows))),
+        Approximate(floats(solution.mu)[rows] if problem.boxed and solution.mu is not None else np.zeros(len(rows))),
         replace(allowed, **on_rows),
         solution,
         float(shift),
-        claim.w_tolerance,
+        np.asarray(allowed.w if problem.kernel is None else 0),
     )
 
 

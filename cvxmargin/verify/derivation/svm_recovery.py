@@ -22,7 +22,7 @@ def below_cap(p: Optimum) -> Array:
 
 
 def nearest_margin(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:
-    yield p.sides(least(formulas.margin(p)), 1, allowance=p.tolerances.margin.max())
+    yield p.sides(least(formulas.margin(p)), 1, allowance=np.max(p.tolerances.margin))
 
 
 def slackness_margin(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:
@@ -58,7 +58,7 @@ def bounded(p: Optimum, rng: np.random.Generator) -> Iterator[Sides]:
 def _at(p: Optimum, chosen: Array, expected: Any) -> Sides:
     """What the formula for b* gives at the chosen samples, beside what it should."""
     rows: Array = np.flatnonzero(chosen)
-    return p.sides(_intercepts(p)[rows], expected[rows], place=lambda index: p.samples.name(rows[index]), unit=1)
+    return p.sides(_intercepts(p)[rows], expected[rows], place=lambda index: p.samples.name(int(rows[index])), unit=1)
 
 
 def _intercepts(p: Optimum) -> Approximate:
@@ -94,4 +94,4 @@ def decision(p: Point, rng: np.random.Generator) -> Iterator[Sides]:
     if p.samples.explicit:  # the solution predicts from samples that are not centred
         allowance = allowance + rounding(X.shape[1]) * (abs(X) @ abs(p.w.weights.value) + abs(p.shift))
     left, right = p.solution.decide(X), formulas.decision(p)[chosen]
-    yield p.sides(left, right, place=lambda index: p.samples.name(chosen[index]), allowance=allowance)
+    yield p.sides(left, right, place=lambda index: p.samples.name(int(chosen[index])), allowance=allowance)
