@@ -131,7 +131,9 @@ def _constraint(writer: "Typesetter", node: Any) -> Piece:
 
 def _is_slack(side: Expression) -> bool:
     """Whether a side is like 1 − ξ, which people write on the right."""
-    return kind(side) == "AddExpression" and side.args[0].is_constant() and kind(side.args[1]) == "NegExpression"
+    if kind(side) != "AddExpression" or kind(side.args[-1]) != "NegExpression":
+        return False
+    return kind(side.args[0]) in ("Promote", "Constant") and isinstance(side.args[-1].args[0], cp.Variable)
 
 
 def _addition(writer: "Typesetter", node: Expression, index: str) -> Piece:
@@ -186,7 +188,11 @@ def _total(writer: "Typesetter", node: Expression, index: str) -> Piece:
         if x.ndim > 2:
             return _by_axis(node, filled("sum(#)", r"\operatorname{sum}(#)", writer.piece(x)))
         return times(writer.piece(x) if node.axis in (1, (1,)) else _transposed(writer.piece(x)), _ONES)
-    if kind(x) == "multiply" and x.is_affine() and not any(kind(factor) == "Promote" for factor in x.args):
+    if (
+        kind(x) == "multiply"
+        and all(factor.is_affine() for factor in x.args)
+        and not any(kind(factor) == "Promote" for factor in x.args)
+    ):
         a, b = (writer.piece(factor) for factor in x.args)
         if x.ndim == 1:
             return times(_transposed(a), b if b.level > SERIES else b.within(PRODUCT))

@@ -12,7 +12,7 @@ from ..base.limits import require_at_most
 from ..base.numbers import quoted
 from .limits import TREE_DEPTH, TREE_NODES
 from .model import Model
-from .trees import Constraint, Expression, kind, nodes
+from .trees import Constraint, Expression, kind, nodes, substituted
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +90,14 @@ class Program:
         """The name of a variable, a parameter or a constraint."""
         everything = chain(self.variables.items(), self.parameters.items(), self.constraints.items())
         return next(name for name, other in everything if other is part)
+
+    def twin(self) -> tuple[cp.Problem, dict[int, cp.Variable]]:
+        """A copy that can be solved without touching the user's problem, and its variable for each id."""
+        copies = {x.id: cp.Variable(x.shape, **x.attributes) for x in self.variables.values()}
+        objective = type(self.cvxpy.objective)(substituted(self.objective, copies))
+        return cp.Problem(
+            objective, [substituted(c, copies) for c in self.constraints.values() if c.variables()]
+        ), copies
 
     def _require_real(self) -> None:
         for name, variable in self.variables.items():

@@ -66,7 +66,7 @@ def recovered(lagrangian: Lagrangian, reduction: Reduction, optimum: float) -> d
     known = {key: value for key, value in known.items() if value is not None and np.isfinite(value).all()}
     # A solver's error in the dual can make the known values slightly infeasible. Then all are found afresh.
     for fixed in (known, {}):
-        values = _completed(program, fixed)
+        values = completed(program, fixed)
         if values is not None and _is_optimal(program, values, optimum):
             return values
     raise SolverError(
@@ -84,7 +84,7 @@ def _at(node: Any, values: dict[int, Array], program: Program) -> Any:
     return substituted(node, {key: cp.Constant(np.reshape(values[key], shape)) for key, shape in shapes.items()})
 
 
-def _completed(program: Program, fixed: dict[int, Array]) -> dict[int, Array] | None:
+def completed(program: Program, fixed: dict[int, Array]) -> dict[int, Array] | None:
     """The best values of the other variables, found on copies so that the user's problem stays as it is."""
     values = {x.id: np.reshape(fixed[x.id], x.shape) for x in program.variables.values() if x.id in fixed}
     free = {x.id: cp.Variable(x.shape, **x.attributes) for x in program.variables.values() if x.id not in values}

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...base.display import Block, Table
-from ...base.errors import InputError
+from ...base.errors import InputError, SolverError
+from ...base.numbers import quoted
 from ...base.quiet import quietly
 from ...kernels import Precomputed
 from ...kkt.families import family_of
@@ -82,12 +83,21 @@ def derive_from(solution: Solution) -> Derivation:
 def _of_model(problem: Any, names: Mapping[str, Any] | None) -> Derivation:
     from ...front.solve import solve
     from ...program.dual import dualize
-    from .model_steps import walk
+    from .model_steps import solved_values, walk
 
-    dual, solution = dualize(problem, names), solve(problem)
-    optimum = {x.id: np.asarray(solution.value(x)) for x in dual.lagrangian.program.variables.values()}
+    dual = dualize(problem, names)
+    program = dual.lagrangian.program
+    if unset := [name for name, parameter in program.parameters.items() if parameter.value is None]:
+        raise InputError(f"the parameter {quoted(unset[0])} has no value; set one, or use dualize, which needs none")
+    twin, copies = program.twin()
+    try:
+        values = solved_values(twin, "the primal")
+    except SolverError:
+        solve(problem)  # says why there is no optimum, if that is the cause
+        raise
+    optimum = {key: values.get(x.id, np.zeros(x.shape)) for key, x in copies.items()}
     with np.errstate(all="ignore"), quietly():
-        steps, notes = walk(dual, optimum, float(solution.objective), np.random.default_rng(0))
+        steps, notes = walk(dual, optimum, float(twin.value), np.random.default_rng(0))
     return Derivation(problem, tuple(steps), tuple(notes), (Table([], dual.primal_lines), *dual.writer.legend()))
 
 
@@ -98,7 +108,8 @@ def _through_model(solution: Solution, heading: list[Block], rng: np.random.Gene
     whole = solution.problem.in_floats
     problem = _thinned(whole)
     model = problem.primal()
-    data = {"X" if problem.kernel is None else "Φ": getattr(problem, "features", problem.X), "C": problem.costs}
+    data = {"X" if problem.kernel is None else "Φ": getattr(problem, "features", problem.X)}
+    data |= {"C": problem.costs} if np.ptp(problem.costs) else {}  # one number is printed as itself
     data |= {name: getattr(problem, name) for name in ("y", "Y") if getattr(problem, name, None) is not None}
     dual, optimum = dualize(model, data), solved_values(model.cvxpy, "the primal")
     objective = solution.objective if problem is whole else model.cvxpy.value

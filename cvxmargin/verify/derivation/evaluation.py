@@ -4,8 +4,6 @@ import numpy as np
 from scipy import sparse
 
 from ...base.arrays import Array, dense, rounding
-from ...base.errors import InputError
-from ...base.numbers import quoted
 from ...program.atoms.table import entry
 from ...program.trees import Expression, kind
 from .approximate import Approximate
@@ -29,8 +27,6 @@ def size_of(node: Expression, values: Values) -> Array:
 def _value_and_size(node: Expression, values: Values, affine_part: bool) -> tuple[Array, Array]:
     if not node.args:
         value = values[node.id] if kind(node) == "Variable" else node.value
-        if value is None:
-            raise InputError(f"the parameter {quoted(node.name())} has no value; set one, or use dualize")
         value = value if sparse.issparse(value) else np.asarray(value, float)
         return value, abs(value)
     if affine_part and not entry(node).adjoint and not node.is_constant():

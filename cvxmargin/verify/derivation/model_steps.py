@@ -11,6 +11,7 @@ from ...base.arrays import Array, dense
 from ...base.errors import SolverError
 from ...program.algebra import inner, is_symmetric
 from ...program.dual import Dual
+from ...program.recovery import as_multipliers, completed
 from ...program.solving import run_solver
 from ...program.steps import Claim
 from ...program.symbols import filled, joined
@@ -44,8 +45,13 @@ class Checks:
 
     dual: Dual
     best: Values  # the optimal primal and dual variables
-    gap: float  # how far the solver may have left either objective from the optimum
+    size: float  # of the terms in the two objectives there
     rng: np.random.Generator
+
+    @property
+    def gap(self) -> float:
+        """How far the solver may have left either objective from the optimum."""
+        return CONIC_OPTIMUM * self.size + CONIC_FLOOR
 
     def lagrangian(self, _: None) -> Iterator[Sides]:
         """The stacked loops and rewritten atoms of L, against the constraints as the user wrote them."""
@@ -58,7 +64,9 @@ class Checks:
             for multiplier, part in zip(L.multipliers[id(constraint)], parts, strict=True):
                 given += self.inner(multiplier, part, point) * (-1 if cone else 1)
         printed = evaluate(L.objective, point).sum() * L.program.sense
-        printed += sum(self.inner(*pair, point) for priced in L.priced[: L.given] if not priced.inner for pair in priced.pairs)
+        printed += sum(
+            self.inner(*pair, point) for priced in L.priced[: L.given] if not priced.inner for pair in priced.pairs
+        )
         yield Sides(printed, given, "the optimum, with random multipliers")
 
     def conjugate(self, one: Any) -> Iterator[Sides]:
@@ -72,7 +80,7 @@ class Checks:
             affine = [self.inner(*pair, point) for pair in zip(one.conjugate.slopes, one.node.args, strict=False)]
             below = evaluate(one.conjugate.value, point) + sum(affine)
             if not share:
-                yield Sides(atom, below, _OPTIMUM, allowance=self.gap, unit=self.gap / CONIC_OPTIMUM)
+                yield Sides(atom, below, _OPTIMUM, allowance=self.gap, unit=self.size)
             elif not any(inside._domain() for inside in nodes([one.node]) if inside.args and not inside.is_constant()):
                 allowance = self.gap + CONIC_OPTIMUM * sum(size_of(x, point).sum() for x in one.node.args)
                 yield Sides(below, atom, "a random point", relation="≤", allowance=allowance)
@@ -100,23 +108,34 @@ class Checks:
         point = self.best | {key: scales[key] * value / 4 for key, value in self._random(L.primal).items()}
         value = self._affine(point) + sum(evaluate(one.conjugate.value, point) for one in L.replaced)
         where = "the optimal dual variables and a random primal point"
-        yield Sides(value, evaluate(reduction.objective, point), where, allowance=self.gap)
+        yield Sides(value, evaluate(reduction.objective, point), where, allowance=self.gap, unit=self.size)
 
     def recover(self, about: tuple[Expression, Expression]) -> Iterator[Sides]:
         x, formula = about
         yield self._near(x, evaluate(formula, self.best).value, size_of(formula, self.best))
 
     def multiplier(self, x: Expression) -> Iterator[Sides]:
-        """The value need not be unique, so it is tested by the objective that it leads to."""
+        """The value need not be unique, so another one is tested by the objective that it leads to."""
         program = self.dual.lagrangian.program
-        point = {variable.id: value for variable, value in self.dual.recover().items()}
-        yield Sides(evaluate(program.objective, point), evaluate(program.objective, self.best), _OPTIMUM, allowance=3 * self.gap)
+        factor, constraint = as_multipliers(self.dual.lagrangian, self.dual.reduction)[x.id]
+        claimed = np.reshape(factor * constraint.dual_value, x.shape)
+        near = self._near(x, claimed, abs(claimed))
+        if np.any(abs(near.left - near.right) > near.allowance) and (point := completed(program, {x.id: claimed})):
+            near = Sides(
+                evaluate(program.objective, point),
+                evaluate(program.objective, self.best),
+                f"{_OPTIMUM}, by the objective",
+                allowance=self.gap,
+            )
+        yield near
 
     def _near(self, x: Expression, found: Array, size: Array) -> Sides:
         # Where the objective is curved, an error of ε in its value is one of √ε in the point.
         scale = max(np.max(size), np.max(abs(self.best[x.id])))
         allowance = CONIC_OPTIMUM**0.5 / 8 * scale + CONIC_FLOOR**0.5
-        return Sides(np.ravel(self.best[x.id]), np.ravel(found), _OPTIMUM, "entry {}".format, allowance=allowance, unit=scale)
+        return Sides(
+            np.ravel(self.best[x.id]), np.ravel(found), _OPTIMUM, "entry {}".format, allowance=allowance, unit=scale
+        )
 
     def inner(self, weight: Expression, node: Expression, point: Values, affine_part: bool = False) -> Approximate:
         return (evaluate(weight, point) * evaluate(node, point, affine_part)).sum()
@@ -137,7 +156,6 @@ class Checks:
         return point
 
 
-
 def walk(dual: Dual, optimum: Values, objective: float, rng: np.random.Generator) -> tuple[list[Step], list[str]]:
     """`optimum` and `objective` come from solving the primal, which the dual had no part in."""
     L, program = dual.lagrangian, dual.lagrangian.program
@@ -145,12 +163,15 @@ def walk(dual: Dual, optimum: Values, objective: float, rng: np.random.Generator
     for step in reversed(dual.reduction.eliminated):
         best[step.variable.id] = evaluate(step.value, best).value
     size = size_of(program.objective, best).sum() + size_of(dual.reduction.objective, best)
-    checks = Checks(dual, best, CONIC_OPTIMUM * float(size) + CONIC_FLOOR, rng)
+    checks = Checks(dual, best, float(size), rng)
     tested = [(claim, list(getattr(checks, claim.sort)(claim.about))) for claim in dual.steps]
     steps = [judge(claim.name, _wording(claim), sides) for claim, sides in tested if sides]
     duality, notes = _duality(checks, objective)
     cut = 1 + [step.name for step in steps].index("dual_function")
-    notes += [f"{kind(node)} has no conjugate here, so it was rewritten with new variables and constraints." for node in L.lifted]
+    notes += [
+        f"{kind(node)} has no conjugate here, so it was rewritten with new variables and constraints."
+        for node in L.lifted
+    ]
     return steps[:cut] + duality + steps[cut:], list(dict.fromkeys(notes))
 
 
@@ -168,29 +189,51 @@ def _duality(checks: Checks, objective: float) -> tuple[list[Step], list[str]]:
         steps.append(judge(name, Wording(title, explanation, piece.formula.text, piece.formula.latex), sides))
 
     order = slice(None, None, program.sense)
-    points = {_OPTIMUM: best} | ({"a strictly feasible point": inside[1]} if inside and inside[0] > STRICTLY_INSIDE else {})
+    points = {_OPTIMUM: best} | (
+        {"a strictly feasible point": inside[1]} if inside and inside[0] > STRICTLY_INSIDE else {}
+    )
     pairs = {name: (bound, evaluate(program.objective, point).sum())[order] for name, point in points.items()}
     words = "The dual's objective at any of its feasible points bounds the primal's at any of its own."
-    sides = [Sides(*pair, name, relation="≤", allowance=gap) for name, pair in pairs.items()]
+    sides = [Sides(*pair, name, relation="≤", allowance=gap, unit=checks.size) for name, pair in pairs.items()]
     add("weak_duality", "Weak duality", words, joined(" ≤ ", r" \le ", [D, f][order]), *sides)
     if inside is None:
-        reason = "Every constraint is affine or piecewise linear, so Slater's condition asks only for a feasible point, and"
+        reason = (
+            "Every constraint is affine or piecewise linear, so Slater's condition asks only for a feasible point, and"
+        )
     elif inside[0] > STRICTLY_INSIDE:
         reason = "By Slater's condition,"
         words = "Some point meets the affine constraints, and is strictly inside the others and the atoms' domains."
-        piece = filled("the margin s of that point is positive", r"\text{the margin } s \text{ of that point is positive}")
-        add("slater", "Slater's condition", words, piece, Sides(STRICTLY_INSIDE, inside[0], "the innermost point", relation="≤", unit=1))
+        piece = filled(
+            "the margin s of that point is positive", r"\text{the margin } s \text{ of that point is positive}"
+        )
+        add(
+            "slater",
+            "Slater's condition",
+            words,
+            piece,
+            Sides(STRICTLY_INSIDE, inside[0], "the innermost point", relation="≤", unit=1),
+        )
     else:
         reason = "Nothing guarantees it here, but this step tests whether"
-        found = "The solver could not tell whether Slater's condition holds" if np.isnan(inside[0]) else "Slater's condition fails: no point is strictly feasible"
+        found = (
+            "The solver could not tell whether Slater's condition holds"
+            if np.isnan(inside[0])
+            else "Slater's condition fails: no point is strictly feasible"
+        )
         notes.append(f"{found}. So the dual may fall short of the primal, or have no optimal point.")
-    sides = [Sides(objective, bound, _OPTIMUM, allowance=gap, unit=1)]
-    add("strong_duality", "Strong duality", f"{reason} the bound is met at the optimum.", joined(" = ", " = ", [f, D]), *sides)
+    sides = [Sides(objective, bound, _OPTIMUM, allowance=gap, unit=checks.size)]
+    add(
+        "strong_duality",
+        "Strong duality",
+        f"{reason} the bound is met at the optimum.",
+        joined(" = ", " = ", [f, D]),
+        *sides,
+    )
     for priced in dual.lagrangian.priced:
         if priced.cone and not priced.inner:
             product = sum(checks.inner(*pair, best) for pair in priced.pairs)
             piece = filled("# = 0", "# = 0", abs(writer.summands([inner(*pair) for pair in priced.pairs])))
             words = "The bound is met only if this term of L is zero, so a constraint that is slack has no multiplier."
-            sides = [Sides(product, 0, _OPTIMUM, allowance=gap, unit=gap / CONIC_OPTIMUM)]
+            sides = [Sides(product, 0, _OPTIMUM, allowance=gap, unit=checks.size)]
             add(f"slackness_{dual.lagrangian.label(priced)}", "Complementary slackness", words, piece, *sides)
     return steps, notes

@@ -13,7 +13,6 @@ from .approximate import approximate
 from .tolerances import SHARP_STEP, STEP_SAFETY
 
 
-
 class Wording(NamedTuple):
     title: str
     explanation: str
@@ -83,6 +82,8 @@ class Step(Displayed):
     def status(self) -> str:
         """The verdict in a word or two."""
         return "FAILS" if not self.holds else "ok" if self.sharp else "ok, but coarse"
+
+    _status = status
 
     def display(self, number: str = "") -> Iterator[Block]:
         yield f"{number}{self.title}. {self.explanation}"

@@ -62,7 +62,9 @@ class Samples:
     def choose(self, rng: np.random.Generator) -> Array:
         """The positions of about `DRAWN_SAMPLES` samples, with the first and the last class among them."""
         count, classes = len(self.rows), self.problem.class_index[self.rows]
-        return np.union1d(rng.choice(count, min(count, DRAWN_SAMPLES), replace=False), [classes.argmin(), classes.argmax()])
+        return np.union1d(
+            rng.choice(count, min(count, DRAWN_SAMPLES), replace=False), [classes.argmin(), classes.argmax()]
+        )
 
     def drawn(self, rng: np.random.Generator) -> "Samples":
         """A few of these samples, with explicit coordinates and with their Gram matrix."""
@@ -133,4 +135,6 @@ class Samples:
     def note(self, drawing: str) -> list[str]:
         count = len(self.rows)
         notes = [f"{drawing} use draws of about {DRAWN_SAMPLES} samples. Everything else uses all {count:,}."]
-        return notes * (count > DRAWN_SAMPLES) + ["Samples of weight zero are left out."] * (count < self.problem.X.shape[0])
+        return notes * (count > DRAWN_SAMPLES) + ["Samples of weight zero are left out."] * (
+            count < self.problem.X.shape[0]
+        )

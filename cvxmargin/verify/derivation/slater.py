@@ -28,7 +28,9 @@ def innermost(program: Program) -> tuple[float, Values] | None:
     search = cp.Problem(cp.Maximize(margin), [margin <= 1, *(substituted(c, copies) for c in constraints)])
     if run_solver(search) != cp.OPTIMAL:
         return np.nan, {}
-    return float(margin.value), {key: np.zeros(x.shape) if x.value is None else dense(x.value) for key, x in copies.items()}
+    return float(margin.value), {
+        key: np.zeros(x.shape) if x.value is None else dense(x.value) for key, x in copies.items()
+    }
 
 
 def _is_affine(constraint: Constraint) -> bool:

@@ -44,13 +44,13 @@ _OF_THE_LOSS = {
     ),
     "gradient": Wording(
         "The gradient",
-        "A finite difference of the loss in a random direction agrees with it.",
+        "The gradient of logsumexp is softmax, so the loss falls as the probabilities move towards the target.",
         "∂loss/∂z = P − Y",
         r"\frac{\partial\,\mathrm{loss}}{\partial z} = P - Y",
     ),
     "hessian": Wording(
         "The Hessian",
-        "A second difference of the loss in a random direction agrees with it.",
+        "The target is constant, so only softmax is differentiated again, by the quotient rule.",
         "∂²loss/∂z² = diag(P) − PPᵀ",
         r"\frac{\partial^2\,\mathrm{loss}}{\partial z^2} = \mathrm{diag}(P) - PP^\top",
     ),
@@ -102,7 +102,7 @@ def _of_the_problem(problem: SoftmaxProblem) -> dict[str, Wording]:
         ),
         "weights": Wording(
             "Recovering W*",
-            "The solution's W is the sum of the samples, weighted by their multipliers.",
+            "The derivative in W is zero, so W is the sum of the samples, weighted by their multipliers.",
             "W* = Xᵀλ",
             r"W^* = X^\top\lambda",
         ),

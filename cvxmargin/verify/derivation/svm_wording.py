@@ -44,8 +44,8 @@ def wording(problem: SVMProblem) -> dict[str, Wording]:
     return {
         "slack": Wording(
             "Slack is the hinge loss",
-            "The cheapest ξᵢ that meets its constraints, found by bisection or taken from the solution, "
-            f"is the hinge loss of f(x) = w·{new_x.text}{b}.",
+            f"Write f(x) = w·{new_x.text}{b}. Slack has a price, so each ξᵢ is as small as it can be: "
+            "the amount by which the sample's margin falls short of 1, or 0 if it does not.",
             "ξᵢ = max(0, 1 − yᵢf(xᵢ))",
             r"\xi_i = \max(0,\ 1 - y_i f(x_i))",
         ),
@@ -58,35 +58,37 @@ def wording(problem: SVMProblem) -> dict[str, Wording]:
         ),
         "lagrangian": Wording(
             "The Lagrangian",
-            "Each constraint joins the objective with its multiplier. The sum is taken sample by sample, "
-            "and again with its terms collected by variable.",
+            "Each constraint joins the objective, priced by a multiplier that cannot be negative. "
+            "The second line collects the terms by variable, ready to be minimised.",
             f"L = {P.text} − Σ λᵢ{surplus.text}{mu_terms.text}\n  = ½‖w‖² − w·{w.text}{in_b.text}{in_xi.text} + Σ λᵢ",
             rf"\begin{{array}}{{rl}} L &= {P.latex} - \sum_i \lambda_i{surplus.latex}{mu_terms.latex} \\ "
             rf"&= {half_norm} - w\cdot{w.latex}{in_b.latex}{in_xi.latex} + \sum_i \lambda_i \end{{array}}",
         ),
         "primal": Wording(
             "Its maximum over the multipliers is the primal",
-            "A search over multipliers up to a cap finds the objective, plus the cap times the constraints' "
-            "violations. With no cap, any violation costs ∞.",
+            "Where a constraint holds, its multiplier can only lower L, so it is best at 0. Where one is broken, "
+            "its multiplier raises L without limit. The dual swaps the order, and minimises first.",
             f"max of L over {multipliers.text} = {P.text} if feasible, and ∞ if not",
             rf"\max_{{{multipliers.latex}}} L = \begin{{cases}} {P.latex} & \text{{if feasible}} \\ "
             r"\infty & \text{if not} \end{cases}",
         ),
         "derivative_w": Wording(
             "The derivative in w",
-            "A finite difference of L in a random direction agrees with this gradient.",
+            "L is a convex quadratic in w, so it is least where this gradient is zero.",
             f"∂L/∂w = w − {w.text}",
             rf"\frac{{\partial L}}{{\partial w}} = w - {w.latex}",
         ),
         "derivative_b": Wording(
             "The derivative in b",
-            "A finite difference agrees. Unless it is zero, L has no minimum in b.",
+            "L is linear in b, so it falls without limit unless this slope is zero. That constrains λ.",
             "∂L/∂b = −Σ λᵢyᵢ",
             r"\frac{\partial L}{\partial b} = -\sum_i \lambda_i y_i",
         ),
         "derivative_xi": Wording(
             "The derivative in ξ",
-            "A finite difference agrees for every sample.",
+            "L is linear in each ξᵢ, so it falls without limit unless this slope is zero."
+            if boxed
+            else "L is a convex quadratic in each ξᵢ, so it is least where this slope is zero.",
             f"∂L/∂ξᵢ = {slope.text}",
             rf"\frac{{\partial L}}{{\partial \xi_i}} = {slope.latex}",
         ),
@@ -98,7 +100,8 @@ def wording(problem: SVMProblem) -> dict[str, Wording]:
         ),
         "box": Wording(
             "μ drops out",
-            "Solving ∂L/∂ξᵢ = 0 for μᵢ leaves a multiplier negative by just as much as λᵢ lies outside its box.",
+            "The derivative in ξᵢ gives μᵢ = Cᵢ − λᵢ. A multiplier of an inequality cannot be negative, so λᵢ ≤ Cᵢ. "
+            "That is all that μ does.",
             "λᵢ ≥ 0 and μᵢ = Cᵢ − λᵢ ≥ 0  ⇔  0 ≤ λᵢ ≤ Cᵢ",
             r"\lambda_i \ge 0,\ \mu_i = C_i - \lambda_i \ge 0 \quad\Leftrightarrow\quad 0 \le \lambda_i \le C_i",
         ),
@@ -134,9 +137,9 @@ def wording(problem: SVMProblem) -> dict[str, Wording]:
         ),
         "weights": Wording(
             "Recovering w*",
-            "The solution's w is this sum over the support vectors."
+            "The derivative in w is zero at the optimum, and only the support vectors count in the sum."
             if linear
-            else "w* lies in feature space, so it is checked through its length, which slackness also gives.",
+            else "w* lies in feature space and is never written out. Its length follows from slackness.",
             f"w* = {w.text}" + ("" if linear else f", and ‖w*‖² = Σ λᵢ{'(1 − ξᵢ)' * (not hard)}"),
             f"w^* = {w.latex}"
             + ("" if linear else r",\quad \lVert w^*\rVert^2 = \sum_i \lambda_i" + r"(1 - \xi_i)" * (not hard)),
