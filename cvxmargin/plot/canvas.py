@@ -27,7 +27,14 @@ _LEGEND: dict[str, Any] = {
     "borderaxespad": 0,
     "borderpad": 0.6,
 }
-_LEGEND |= {"columnspacing": 1.2, "handletextpad": 0.5, "labelspacing": 0.4, "numpoints": 1, "scatterpoints": 1}
+_LEGEND |= {
+    "columnspacing": 0.9,
+    "handlelength": 1.7,
+    "handletextpad": 0.5,
+    "labelspacing": 0.4,
+    "numpoints": 1,
+    "scatterpoints": 1,
+}
 _PADDING = 0.06  # of the data's extent, on each side
 _MOST_LEGEND = 0.45  # of the height; in a tiny Axes, better an overlap than no picture
 _LETTER = 0.5  # a typical letter's width, in font sizes
@@ -35,9 +42,13 @@ _LEAST_LINE = 40  # letters; in a tiny Axes, a title is better too wide than too
 _SAME_SCALE = 4  # to draw extents more unequal than this at one scale would flatten the data
 
 
+class NoSuchFigure(InputError):
+    """What was given has no figure of this kind."""
+
+
 def require(value: Any, kind: Any, figure: str, wanted: str) -> None:
     if not isinstance(value, kind):
-        raise InputError(f"plot.{figure} was given {type(value).__name__}; give it {wanted}")
+        raise NoSuchFigure(f"plot.{figure} was given {type(value).__name__}; give it {wanted}")
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -54,8 +65,8 @@ def caption(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
     heading = ax.set_title("", fontsize=10 * zoom(ax), loc="center")
     width = max(_LEAST_LINE, int(ax.bbox.width * 72 / ax.figure.dpi / (_LETTER * float(heading.get_fontsize()))))
     write(heading, "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in title.splitlines()))
-    write(ax.set_xlabel(""), xlabel)
-    write(ax.set_ylabel(""), ylabel)
+    write(ax.set_xlabel(""), textwrap.fill(xlabel, width))
+    write(ax.set_ylabel(""), textwrap.fill(ylabel, width))
 
 
 def symbol(marker: str, face: ColorType, edge: ColorType, size: float = 7) -> Line2D:

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..kkt import SoftmaxSolution, SVMSolution
 from ..kkt.report import relative_gap
-from ..solvers.iterates import objective_history
+from ..solvers.routes import objective_history
 from .canvas import Entry, add_legend, axes, caption, make_room, require
 from .style import COLOURS, SHADE, ink
 from .text import number
@@ -68,8 +68,8 @@ def convergence(
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     low, high = ax.get_ylim()
     make_room(ax, add_legend(ax, entries if legend else []))
-    title = f"Primal and dual close on the optimum\nLast iterate's gap {number(relative_gap(*values[-1]), 2)}"
+    title = f"Primal and dual close on the optimum\nLast relative gap {number(relative_gap(*values[-1]), 2)}"
     if any(np.isfinite(value) and not low <= value <= high for value in (*primal, *dual)):
-        title += "; early values are off the scale"
+        title += "; some values off the scale"
     caption(ax, title, "solver iteration", "(value − optimum) / optimum" if log else "objective value")
     return ax

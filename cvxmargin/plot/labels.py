@@ -17,7 +17,7 @@ from .style import ink, paper, zoom
 from .text import name, short, write
 
 _SIDES = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3), (1.3, 0), (-1.3, 0)])
-_STACKS = 30  # with more places than this that hold several samples, their counts would be clutter
+_STACKS = 8  # with more places than this that hold several samples, their counts would be clutter
 
 
 def read_labels(labels: str | Sequence[object] | None, problem: Problem, lam: Array | None = None) -> dict[int, str]:

@@ -59,7 +59,7 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C", legend: boo
         raise InputError('with a kernel, w has no coordinates to draw; use show="margin" or "lam/C"')
     ax = axes(ax)
     ax.set_xscale("log")
-    C, values = _trace(path._pieces, show)
+    C, values = _trace(path.pieces, show)
     plain_log_ticks(ax.xaxis, C[0], C[-1])
     title, ylabel = _CAPTIONS[show]
     if show == "margin":

@@ -1,6 +1,7 @@
 """Drawing the samples: which of them, how large, and under what names."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,6 +17,9 @@ from .limits import DRAWN_SAMPLES
 from .style import GREY, MARKERS, colour, ink, marker, outline, paper, zoom
 from .text import name, number
 from .view import View
+
+# Where each figure has its samples, drawn or not, for a page that lets its reader point at them.
+PLACES: WeakKeyDictionary[Axes, Array] = WeakKeyDictionary()
 
 _ROOMY = 40  # up to this many markers are drawn at full size
 
@@ -67,6 +71,7 @@ def class_entries(problem: Any) -> list[Entry]:
 
 def scatter(ax: Axes, problem: Any, points: Array, rows: Array, areas: Any, filled: Any = True) -> list[Entry]:
     """Draw `rows` by class. Samples of weight zero become crosses, for which a legend entry is returned."""
+    PLACES[ax] = points
     areas, filled = (np.broadcast_to(values, len(points)) for values in (areas * zoom(ax) ** 2, filled))
     counted, width = problem.counted[rows], thinning(len(rows)) ** 0.5 * zoom(ax)
     # Small markers go on top, and equal ones are shuffled so that no class buries another.

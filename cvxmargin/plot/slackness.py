@@ -45,7 +45,7 @@ def slackness(
     require(solution, SVMSolution, "slackness", "the solution of an SVMProblem, and any other answer as claim=")
     report = solution.report if claim is None else check(solution.problem, claim)
     ax, problem = axes(ax), solution.problem.in_floats
-    points, weighted = slackness_points(problem, report), _is_weighted(problem)
+    points, weighted = _places(problem, report), _is_weighted(problem)
     drawable = problem.counted & np.isfinite(points).all(axis=1)
     points[~drawable] = 1, 0
 
@@ -56,7 +56,7 @@ def slackness(
     kept = rows[drawable[rows]]
     (line,) = ax.plot(*curve.T, color=ink(ax), linewidth=1.2, zorder=1, label="curve")
     area = 70 * samples.thinning(len(kept)) ** 0.5
-    samples.scatter(ax, problem, points, kept, area)
+    samples.scatter(ax, problem, np.where(drawable[:, None], points, np.nan), kept, area)
     entries: list[Entry] = [*samples.class_entries(problem), (line, "allowed by KKT")]
     if (missed := rows[off[rows]]).size:
         segments = list(np.stack([points[missed], nearest[missed]], axis=1))
@@ -77,7 +77,7 @@ def slackness(
     return ax
 
 
-def slackness_points(problem: SVMProblem, report: Report) -> Array:
+def _places(problem: SVMProblem, report: Report) -> Array:
     """Where each sample goes in the picture."""
     assert report.samples is not None
     unit = np.where(problem.counted, problem.in_floats.costs, 1) if _is_weighted(problem) else 1

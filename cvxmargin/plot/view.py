@@ -94,7 +94,7 @@ def along_w(solution: SVMSolution) -> tuple[Array | None, float]:
     """Each sample's coordinate along w, and ‖w‖. A w that moves no score past the check's tolerance gives None, 0."""
     problem = solution.problem.in_floats
     scores = problem.space.scores(floats(solution.lam * problem.y if solution.w is None else solution.w))[0]
-    norm = max(to_float(solution._squared_norm), 0) ** 0.5
+    norm = max(to_float(solution.squared_norm), 0) ** 0.5
     return (scores / norm, norm) if norm and abs(scores[problem.counted]).max() > RELATIVE else (None, 0)
 
 

@@ -2,10 +2,9 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib import style
@@ -15,15 +14,15 @@ from matplotlib.figure import Figure
 from .. import plot
 from ..base.arrays import Array
 from ..base.errors import CvxmarginError
-from ..kkt import SoftmaxSolution, SVMSolution
-from ..plot.slackness import slackness_points
-from ..plot.view import softmax_view, svm_view
+from ..base.quiet import quietly
+from ..plot.canvas import NoSuchFigure
+from ..plot.samples import PLACES
 
-_INCHES = (5.8, 4.3)
-_SVG_BYTES = 200_000  # a drawing larger than this is lighter as pixels
+_INCHES = (4.7, 4.1)  # at this size, text is as large as the page's own on a slide and on a phone
+_VECTOR_MARKS = 500  # more marks than this are lighter as pixels
 _DPI = 150
-# A user's own settings, such as cropping on saving, would move the samples. The salt makes the page repeatable.
-_STYLE: Any = ["default", {"svg.hashsalt": "cvxmargin"}]
+# The salt makes the page repeatable. Text stays text, so that the browser finds a font for any language.
+_SETTINGS = {"svg.hashsalt": "cvxmargin", "svg.fonttype": "none"}
 
 
 @dataclass(frozen=True)
@@ -31,53 +30,58 @@ class Picture:
     caption: str
     source: str = ""  # a data URL, or nothing if the figure could not be drawn
     title: str = ""
-    spots: Any = None  # for each listed sample, shares of the width and height from the top left
+    spots: list[list[float] | None] | None = None  # for each listed sample, shares of the size from the top left
+    frame: list[list[float] | None] | None = None  # the corners of the Axes, likewise
 
 
-def of_samples(solution: SVMSolution | SoftmaxSolution, rows: Array) -> list[Picture]:
-    """The pictures in which these samples can be pointed at."""
-    if isinstance(solution, SoftmaxSolution):
-        return [_picture(partial(plot.regions, solution), "", softmax_view(solution).points[rows])]
-    heights = slackness_points(solution.problem, solution.report)
-    heights[~solution.problem.counted] = np.nan  # that figure leaves out samples of weight zero
-    return [
-        _picture(partial(plot.boundary, solution), "", svm_view(solution).points[rows]),
-        _picture(partial(plot.slackness, solution), "", heights[rows]),
+def of_samples(solution: object, rows: Array) -> list[Picture]:
+    """The pictures that stand beside the chosen sample's conditions."""
+    return _pictures(solution, rows, [(plot.boundary, ""), (plot.regions, ""), (plot.slackness, "")])
+
+
+def of_duality(solution: object, rows: Array) -> list[Picture]:
+    figures = [
+        (plot.hulls, "The dual as geometry: it finds the closest points."),
+        (plot.convergence, "The duality gap closes as the solver works."),
     ]
+    return _pictures(solution, rows, figures)
 
 
-def of_duality(solution: SVMSolution | SoftmaxSolution) -> list[Picture]:
-    convergence = _picture(partial(plot.convergence, solution), "The duality gap closes as the solver works.")
-    if isinstance(solution, SoftmaxSolution):
-        magnified = "The same steps on a logarithmic scale, which shows the last digits too."
-        return [convergence, _picture(partial(plot.convergence, solution, log=True), magnified)]
-    return [_picture(partial(plot.hulls, solution), "The dual as geometry: it finds the closest points."), convergence]
-
-
-def of_path(path: Any) -> list[Picture]:
-    return [
-        _picture(partial(plot.path, path, show="lam/C"), "A sample is a support vector while its λ is above 0."),
-        _picture(partial(plot.path, path, show="w"), "Between breakpoints, w is an affine function of C."),
+def of_path(path: object) -> list[Picture]:
+    figures = [
+        (partial(plot.path, show="lam/C"), "A sample is a support vector while its λ is above 0."),
+        (partial(plot.path, show="w"), "Between breakpoints, w is an affine function of C."),
     ]
+    return _pictures(path, None, figures)
 
 
-def _picture(paint: Callable[[Axes], Axes], caption: str, points: Array | None = None) -> Picture:
-    with style.context(_STYLE):
-        figure = Figure(figsize=_INCHES, layout="constrained")
-        try:
-            ax = paint(figure.subplots())
-        except CvxmarginError as error:
-            return Picture(f"One figure could not be drawn: {error}.")
-        kind, image = "svg+xml", _saved(figure, format="svg", metadata={"Date": None, "Creator": None})
-        if len(image) > _SVG_BYTES:
-            kind, image = "png", _saved(figure, format="png", dpi=_DPI)
-    source = f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
-    return Picture(caption, source, ax.get_title().replace("\n", ". "), None if points is None else _spots(ax, points))
+def _pictures(subject: object, rows: Array | None, figures: Iterable[tuple[Callable[..., Axes], str]]) -> list[Picture]:
+    """Those of the figures that this subject has."""
+    pictures = []
+    for paint, caption in figures:
+        # A user's own settings, such as cropping on saving, would move the samples. Missing fonts do no harm here.
+        with style.context(["default", _SETTINGS]), quietly():
+            try:
+                ax = paint(subject, Figure(figsize=_INCHES, layout="constrained").subplots())
+                pictures.append(_picture(ax, caption, rows))
+            except NoSuchFigure:
+                continue
+            except CvxmarginError as error:
+                pictures.append(Picture(f"One figure could not be drawn: {error}."))
+    return pictures
 
 
-def _saved(figure: Figure, **options: Any) -> bytes:
-    figure.savefig(file := io.BytesIO(), **options)
-    return file.getvalue()
+def _picture(ax: Axes, caption: str, rows: Array | None) -> Picture:
+    for marks in ax.collections:
+        if max(len(marks.get_paths()), np.size(marks.get_offsets()) // 2) > _VECTOR_MARKS:
+            marks.set_rasterized(True)
+    figure = ax.get_figure()
+    assert isinstance(figure, Figure)
+    figure.savefig(file := io.BytesIO(), format="svg", dpi=_DPI, metadata={"Date": None, "Creator": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+    spots = _spots(ax, PLACES[ax][rows]) if ax in PLACES else None
+    frame = _spots(ax, np.transpose([ax.get_xlim(), ax.get_ylim()]))
+    return Picture(caption, source, ax.get_title().replace("\n", ". "), spots, frame)
 
 
 def _spots(ax: Axes, points: Array) -> list[list[float] | None]:

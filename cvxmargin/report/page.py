@@ -10,9 +10,10 @@ from ..base.errors import InputError
 from ..base.files import write_atomically
 from ..kkt import SoftmaxSolution, SVMSolution
 from ..verify.derivation import derive_from
-from . import figures, slider, tables
+from . import figures, rows, slider, tables, worked
+from .formulas import wrapping
 
-_SCRIPTS = ("pointing.js", "path.js", "chart.js", "pictures.js", "slider.js")
+_SCRIPTS = ("table.js", "pointing.js", "path.js", "chart.js", "pictures.js", "slider.js")
 
 
 def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[str]) -> None:
@@ -48,31 +49,48 @@ def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[s
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=tables.number)
+    environment.filters.update(number=tables.number, unbroken=tables.unbroken, letters=tables.letters)
+    environment.filters.update(linked=rows.linked, wrapping=wrapping, transposed=lambda lines: zip(*lines, strict=True))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     write_atomically(path, environment.get_template("page.html").render(_contents(solution)))
 
 
 def _contents(solution: SVMSolution | SoftmaxSolution) -> dict[str, Any]:
-    problem, rows = solution.problem, tables.listed_rows(solution)
+    problem, report = solution.problem, solution.report
+    derivation, sums = derive_from(solution), list(worked.substitution(solution))
+    citing = [part.where for part in (*report.conditions, *derivation.steps)]
+    citing += [words for total in sums for words in (total.reason, *(caption for _, caption in total.terms))]
+    listed = rows.listed(solution, citing)
+    columns = rows.columns(solution, listed)
     path, no_slider = slider.path_around(solution)
     name, _, details = problem.describe().partition(", ")
+    weighted = ", and here every weight is 1" if (problem.sample_weight == 1).all() else ""
     return {
         "name": name,
         "details": details,
         "problem": problem,
         "solution": solution,
-        "is_svm": isinstance(solution, SVMSolution),
-        "weights": tables.weights(solution),
-        "samples": tables.samples(solution, rows),
-        "derivation": derive_from(solution),
+        "statements": problem.statements(),
+        "notes": [f"Cᵢ is {'' if problem.infinite_C else 'C times '}the weight of sample i{weighted}."],
+        "derivation": derivation,
+        "steps": derivation.steps,
+        "sums": sums,
+        "facts": tables.facts(solution),
+        "tables": tables.weights(solution),
+        "samples": {
+            "unit": "sample" if problem.source.lines is None else "line",
+            "numbers": rows.numbering(problem)[listed].tolist(),
+            "counted": problem.counted[listed].tolist(),
+            "columns": columns,
+            "conditions": rows.fillable(report.conditions, columns),
+        },
         "slider": path and slider.data(solution, path),
         "no_slider": no_slider,
-        "sample_figures": figures.of_samples(solution, rows),
-        "duality_figures": figures.of_duality(solution),
+        "sample_figures": [] if path else figures.of_samples(solution, listed),
+        "duality_figures": figures.of_duality(solution, listed),
         "path_figures": path and figures.of_path(path),
         "style": _static("page.css"),
-        "script": "\n".join(map(_static, _SCRIPTS if path else _SCRIPTS[:1])),
+        "script": "\n".join(map(_static, _SCRIPTS if path else _SCRIPTS[:2])),
     }
 
 

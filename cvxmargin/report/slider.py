@@ -16,6 +16,7 @@ from ..kkt import SoftmaxSolution, SVMSolution
 from ..plot.style import COLOURS
 from ..plot.text import name
 from ..plot.view import feature_view
+from .tables import number
 
 _DECADES = 3  # on each side of the solution's own C
 
@@ -23,7 +24,7 @@ _DECADES = 3  # on each side of the solution's own C
 def path_around(solution: SVMSolution | SoftmaxSolution) -> tuple[Path | None, str]:
     """The path that the slider follows, or else the reason why an SVM's page has no slider."""
     if isinstance(solution, SoftmaxSolution):
-        return None, ""
+        return None, "it needs a linear SVM with the hinge loss and a finite C"
     problem = solution.problem.in_floats
     if problem.kernel is not None or not problem.boxed:
         return None, "it needs a linear SVM with the hinge loss and a finite C"
@@ -49,6 +50,7 @@ def data(solution: Any, path: Path) -> dict[str, Any]:
     lines = problem.source.lines
     return {
         "C": problem.C,
+        "written": number(solution.problem.C),
         "range": [float(path.C_min), float(path.C_max)],
         "decades": _DECADES,
         "breakpoints": [float(C) for C in path.breakpoints],
@@ -60,6 +62,7 @@ def data(solution: Any, path: Path) -> dict[str, Any]:
         "order": list(range(len(X))) if lines is None else lines.tolist(),
         "labels": view.labels if view else _projected_labels(lines),
         "solved": {
+            "objective": [float(solution.objective)],
             "lam": _constant(solution.lam),
             "w": _constant(solution.w),
             "b": _constant(np.array([b, b + centre @ w])),
@@ -76,11 +79,22 @@ def _projected_labels(lines: Array) -> tuple[str, str]:
 def _pieces(path: Path, centre: Array) -> Iterator[dict[str, Any]]:
     """Each piece's end, w, b, f at the centre, and those λᵢ whose formula differs from the piece before."""
     before = np.full((path.problem.X.shape[0], 2), np.nan)
-    for piece in path._pieces:
+    for piece in path.pieces:
         lam, w, b = map(_affine, (piece.lam, piece.w, piece.b))
         lam, b = floats(lam), floats(np.vstack([b, b + centre @ w]))
         changes = {i: lam[i].tolist() for i in np.flatnonzero((lam != before).any(axis=1)).tolist()}
-        yield {"stop": float(piece.stop), "lam": changes, "w": floats(w).tolist(), "b": b.tolist()}
+        # The optimal value is quadratic in C, so three values give its coefficients.
+        before_zero, at_zero, after_zero = (piece.objective(Fraction(C)) for C in (-1, 0, 1))
+        objective = floats(
+            np.array([at_zero, (after_zero - before_zero) / 2, (after_zero + before_zero) / 2 - at_zero])
+        )
+        yield {
+            "stop": float(piece.stop),
+            "objective": objective.tolist(),
+            "lam": changes,
+            "w": floats(w).tolist(),
+            "b": b.tolist(),
+        }
         before = lam
 
 

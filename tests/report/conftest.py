@@ -8,7 +8,7 @@ import cvxmargin as cm
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     refuse = pytest.fail if os.environ.get("CVXMARGIN_REQUIRE_BROWSER") else pytest.skip
     if not (executable := next(filter(None, map(shutil.which, BROWSERS)), None)):
@@ -32,7 +32,7 @@ def saved(tmp_path_factory):
             files[solution, figures] = file = tmp_path_factory.mktemp("report") / "page.html"
             with pytest.MonkeyPatch.context() as patch:
                 if not figures:
-                    patch.setattr(cm.report.figures, "_picture", lambda *_: cm.report.figures.Picture(""))
+                    patch.setattr(cm.report.figures, "_pictures", lambda *_: [])
                 cm.report.save_html(solution, file)
         return files[solution, figures]
 
@@ -45,7 +45,7 @@ def visit(browser, saved):
     contexts, problems = [], []
 
     def open_page(solution, figures=True, width=1280, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, offline=True, **options))
+        contexts.append(browser.new_context(viewport={"width": width, "height": 720}, offline=True, **options))
         page, address = contexts[-1].new_page(), saved(solution, figures).as_uri()
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))  # what the page's policy blocks lands here

@@ -61,12 +61,12 @@ def test_the_page_has_every_part(visit, kind):
     page, solution = visit(solved(kind)), solved(kind)
     primal, dual = (page.locator("#problem .card").nth(index).bounding_box() for index in (0, 1))
     assert primal["y"] == dual["y"] and primal["x"] < dual["x"]
-    assert page.locator("#problem math").count() == sum(map(len, solution.problem.statements()))
+    assert page.locator("#problem .formula").count() == sum(map(len, solution.problem.statements()))
     assert f"{solution.objective:.12g}" in page.text_content("#solution")
     assert page.locator("#conditions code").all_text_contents() == [c.name for c in solution.report.conditions]
     assert page.locator(".steps h3").all_text_contents() == [step.title for step in cm.derive(solution.problem).steps]
     widths = page.eval_on_selector_all("img", "all => all.map(image => image.alt ? image.naturalWidth : 0)")
-    assert len(widths) == {"slider": 6, "kernel": 4, "softmax": 3}[kind] and min(widths) > 0
+    assert len(widths) == {"slider": 4, "kernel": 4, "softmax": 2}[kind] and min(widths) > 0
 
 
 @each_kind
@@ -93,7 +93,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_a_tap_chooses_a_sample(visit, k
 @each_kind
 def test_pointing_links_a_sample_to_its_row(visit, kind):
     page = visit(solved(kind))
-    for picture in page.locator(".picture").all():
+    for picture in page.locator("[data-spots]").all():
         for sample in (0, 3):
             page.hover(f"#rows tbody th >> nth={sample}")
             assert chosen(page) == sample
@@ -155,11 +155,11 @@ def test_large_data_gives_a_light_page(saved, family):
     solution = cm.solve(family(data, pd.Series(y).map({0: "a" * 200, 1: "b"})))
     page = saved(solution)
     text = page.read_text(encoding="utf-8")
-    assert page.stat().st_size < 1_500_000
-    assert "500 of the 20,000 samples are listed" in text
+    assert page.stat().st_size < 3_000_000
+    assert "5,000 of the 20,000 samples are listed" in text
     assert "the 30 features with the largest weights, of 35" in text
     if family is cm.SVMProblem:
-        listed = set(map(int, re.findall(r'<th scope="row">(\d+)</th>', text)))
+        listed = set(map(int, re.findall(r'<th scope="row">(\d+)<td', text)))
         assert set(np.flatnonzero((solution.lam > 0) & (solution.lam < 1))) < listed
 
 
@@ -184,7 +184,7 @@ def test_a_figure_that_cannot_be_drawn_is_named_and_the_rest_remain(monkeypatch,
 def test_the_command_writes_the_page_with_the_files_lines(tmp_path):
     iris, page = Path(__file__).parents[2] / "examples" / "iris.csv", tmp_path / "page.html"
     assert CliRunner().invoke(main, ["solve", str(iris), "--report", str(page)]).exit_code == 0
-    lines = re.findall(r'<th scope="row">(\d+)</th>', page.read_text(encoding="utf-8"))
+    lines = re.findall(r'<th scope="row">(\d+)<td', page.read_text(encoding="utf-8"))
     assert list(map(int, lines)) == list(range(2, 152))
 
 

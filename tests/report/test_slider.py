@@ -23,8 +23,9 @@ PROBLEMS = {
 }
 READ = """() => ({
     ...Object.fromEntries([...document.querySelectorAll("[data-live]")].map((e) => [e.dataset.live, e.textContent])),
-    ...Object.fromEntries(document.querySelector("#rows tbody").dataset.names.split(" ").map(
-        (name, k) => [name, [...document.querySelector("#rows tbody").rows].map((row) => row.cells[k].textContent)])),
+    ...Object.fromEntries([...document.querySelectorAll("[data-name]")].map(
+        ({ dataset: { name } }, k) => [name, [...document.querySelector("#rows tbody").rows].map(
+            (row) => row.cells[k].textContent)])),
 })"""
 
 
@@ -46,8 +47,8 @@ def type_cost(page, C):
 def assert_shows(page, exact):
     shown, samples = page.evaluate(READ), exact.report.samples
     expected = {name: getattr(exact, name) for name in ("w", "b", "lam", "mu", "xi")}
-    expected |= {"primal": exact.report.primal, "dual": exact.report.dual, "width": exact.margin_width}
-    for name, value in (expected | {"margin": samples["margin"], "support": len(exact.support)}).items():
+    expected |= {"objective": exact.objective, "width": exact.margin_width}
+    for name, value in (expected | {"margin": samples["margin"], "count": len(exact.support)}).items():
         # Six digits are printed, and a zero must be printed as 0.
         assert numbers(shown[name]) == pytest.approx(np.ravel(value).astype(float), rel=6e-6, abs=0), name
     assert shown["position"] == samples["position"].tolist()
@@ -67,17 +68,26 @@ def test_the_slider_shows_the_numbers_of_the_exact_path(visit, name):
 
 def test_a_typed_cost_is_right_on_every_piece(visit):
     page, path = visit(solved("plane"), figures=False), cm.path(PROBLEMS["plane"], "0.002", 2000)
-    assert len(path._pieces) > 5
-    for piece in path._pieces:
+    assert len(path.pieces) > 5
+    for piece in path.pieces:
         type_cost(page, C := float((piece.start + piece.stop) / 2))
         assert_shows(page, path.at(C))
 
 
-@pytest.mark.parametrize(("typed", "shown"), [("1e9", "2000"), ("-4", "0.002"), ("", "2")])
-def test_a_cost_off_the_path_is_brought_back_to_it(visit, typed, shown):
+def test_a_cost_that_cannot_be_shown_is_answered_in_words(visit):
     page = visit(solved("plane"), figures=False)
-    type_cost(page, typed)
-    assert page.text_content("[data-live=C]") == page.input_value("#cost") == shown
+    for typed, shown, words in [
+        ("-4", "2", "not a positive number"),
+        ("", "2", "not a positive number"),
+        ("1e9", "2000", "holds C from 0.002 to 2000, so it shows the nearer end. For C = 1e+09, solve again"),
+        ("1,5", "2000", "“1,5” is not a positive number"),
+        ("1e-9", "0.002", "nearer end"),
+    ]:
+        type_cost(page, typed)
+        assert page.text_content("[data-live=C]") == page.input_value("#cost") == shown
+        assert words in page.inner_text("#complaint")
+    type_cost(page, "1/4")
+    assert page.text_content("[data-live=C]") == "0.25" and page.inner_text("#complaint") == ""
 
 
 def test_the_keyboard_moves_the_slider_and_resets_it_to_the_fractions(visit):
@@ -99,7 +109,7 @@ def test_each_section_says_which_cost_it_shows(visit):
     others = page.locator("section:not(#samples)").all_text_contents()
     type_cost(page, 50)
     fixed = "at C = 2"
-    assert page.locator(".cost").all_text_contents() == [fixed, "at C = 50", *[fixed] * 3, "C from 0.002 to 2000"]
+    assert page.locator(".cost").all_text_contents() == [fixed] * 2
     assert page.locator("section:not(#samples)").all_text_contents() == others
     assert all("at C = 50" in text for text in page.locator(".drawn").all_text_contents())
 

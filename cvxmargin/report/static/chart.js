@@ -1,6 +1,6 @@
 // Drawing in SVG at the screen's own size, so that text stays legible on a phone.
 
-const INSET = { left: 62, right: 12, top: 26, bottom: 42 };
+const INSET = { left: 56, right: 12, top: 26, bottom: 42 };
 const TICK_GAP = 18; // pixels
 
 // Six digits, as the rest of the page prints them.
@@ -44,6 +44,7 @@ function ticks([low, high], most, smallest = 0) {
 function axes(picture, { ranges, title, labels, toScale = false, wholeRows = false, mark }) {
   const svg = picture.querySelector("svg");
   const { width, height } = svg.getBoundingClientRect();
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`); // lets a printed page scale it
   const room = [width - INSET.left - INSET.right, height - INSET.top - INSET.bottom].map((size) => Math.max(size, 1));
   if (toScale) {
     const unit = Math.max(...ranges.map(([low, high], k) => (high - low) / room[k]));

@@ -20,13 +20,12 @@ function solutionAt(C) {
   const margin = scores.map((terms, i) => path.y[i] * cleanSum(terms));
   const excess = scores.map((terms, i) => path.y[i] * cleanSum([...terms, -path.y[i]]));
   const xi = excess.map((value) => Math.max(0, -value));
-  const surplus = excess.map((value) => Math.max(0, value));
   const position = margin.map((value, i) => {
     if (value < 0 || (value === 0 && path.y[i] > 0)) return "misclassified"; // f(x) = 0 predicts the negative class
-    return xi[i] ? "inside" : surplus[i] ? "outside" : "on the margin";
+    return xi[i] ? "inside" : excess[i] ? "outside" : "on the margin";
   });
   const norm = Math.hypot(...w);
-  const primal = norm ** 2 / 2 + sum(times(cost, xi));
-  const dual = sum(lam) - norm ** 2 / 2;
-  return { C, w, b, atCentre, norm, primal, dual, lam, mu, xi, cost, margin, surplus, position };
+  const objective = sum(piece.objective.map((coefficient, power) => coefficient * C ** power));
+  const support = lam.map((value) => (value ? "yes" : "no"));
+  return { C, w, b, norm, objective, lam, mu, xi, cost, margin, support, position };
 }

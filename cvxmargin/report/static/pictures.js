@@ -2,6 +2,7 @@
 
 const SAME_SCALE = 3; // to draw extents more unequal than this at one scale would flatten the data
 const REACH_OF_WINDOW = 2; // times the data's extent
+const MOST_STACKS = 8; // with more places than this that hold several samples, their counts would be clutter
 const GREY = "#777";
 
 const [plane, step] = ["#plane", "#step"].map((id) => document.querySelector(id));
@@ -49,10 +50,17 @@ function cut(corners, linear) {
   return { kept, edge };
 }
 
-function drawSamples(picture, chart, points, { lam }, radius) {
+function drawSamples(picture, chart, points, { lam }, radius, counted = true) {
   const drawn = [...points.keys()].filter((i) => points[i]).sort((i, j) => radius(j) - radius(i));
   for (const i of drawn) {
     chart.layer.append(marker(path.y[i], chart.pixel(points[i]), radius(i), lam[i] > 0, path.weights[i] ? undefined : GREY));
+  }
+  const stacks = {};
+  for (const i of drawn) (stacks[chart.pixel(points[i]).map((value) => value.toFixed(2))] ??= []).push(i);
+  const shared = Object.values(stacks).filter((here) => here.length > 1);
+  for (const here of counted && shared.length <= MOST_STACKS ? shared : []) {
+    const [x, y] = chart.pixel(points[here[0]]);
+    chart.layer.append(shape("text", { x: x + 5, y: y - 5, class: "count" }, `×${here.length}`));
   }
   spots.set(picture, points.map((point) => point && chart.spot(point)));
 }
@@ -63,7 +71,7 @@ function drawPlane(solution) {
   const sizes = around(sampleCorners).map(([low, high]) => high - low);
   const chart = axes(plane, {
     ranges: planeWindow({ f, moved }),
-    title: `Boundary and margins at C = ${format(C)}`,
+    title: `The boundary at C = ${format(C)}`,
     labels: path.labels,
     toScale: features === 2 && Math.max(...sizes) <= SAME_SCALE * Math.min(...sizes),
     wholeRows: features !== 2,
@@ -97,12 +105,12 @@ function drawStep(solution) {
   const across = extent([0, 2, ...margin.filter((_, i) => cost[i])]);
   const chart = axes(step, {
     ranges: [across, extent([0, 1])],
-    title: `Complementary slackness at C = ${format(C)}`,
+    title: `Slackness at C = ${format(C)}`,
     labels: ["functional margin yᵢf(xᵢ)", "multiplier over its bound, λᵢ/Cᵢ"],
     mark: 1,
   });
   chart.line([[across[0], 1], [1, 1], [1, 0], [across[1], 0]], { class: "curve" });
-  drawSamples(step, chart, points, solution, () => 1.3 * smallRadius);
+  drawSamples(step, chart, points, solution, () => 1.3 * smallRadius, false);
 }
 
 const stroke = (attributes) => shape("path", { d: "M0 8h22", ...attributes });

@@ -1,12 +1,15 @@
 // The controls for C, and the numbers that follow them.
 
-const [slider, costBox, reset] = ["#slider", "#cost", "#reset"].map((id) => document.querySelector(id));
-const liveColumns = ["margin", "lam", "mu", "xi", "surplus", "cost", "position"];
+const [slider, costBox, reset, complaint] = ["#slider", "#cost", "#reset", "#complaint"].map((id) => document.querySelector(id));
+const liveColumns = ["margin", "lam", "mu", "xi", "support", "cost", "position"];
 const solvedText = new Map(); // the page's own text, which is in fractions for an exact solution
 let current = path.C;
 
-function show(C) {
+const shareOfRange = (C) => 0.5 + Math.log10(C / path.C) / (2 * path.decades);
+
+function show(C, objection = "") {
   current = Math.min(path.range[1], Math.max(path.range[0], C));
+  complaint.textContent = objection;
   const solution = solutionAt(current);
   const write = (node, value) => {
     if (!solvedText.has(node)) solvedText.set(node, node.textContent);
@@ -16,16 +19,36 @@ function show(C) {
     ...solution,
     w: `(${solution.w.map((entry) => format(entry)).join(", ")})`,
     width: 2 / solution.norm,
-    support: solution.lam.filter(Boolean).length,
+    count: solution.lam.filter(Boolean).length,
   };
   for (const node of document.querySelectorAll("[data-live]")) write(node, readouts[node.dataset.live]);
   for (const name of liveColumns) solution[name].forEach((value, i) => write(cell(i, name), value));
-  costBox.value = current;
+  costBox.value = current === path.C ? path.written : format(current, 12);
   slider.value = Math.log10(current / path.C);
   slider.setAttribute("aria-valuetext", `C = ${format(current)}`);
+  for (const rule of document.querySelectorAll(".rule")) {
+    const [[left, bottom], [right, top]] = JSON.parse(rule.dataset.frame).map((corner) => corner.map((share) => 100 * share));
+    const across = left + (right - left) * shareOfRange(current);
+    Object.assign(rule.style, { left: `${across}%`, top: `${top}%`, height: `${bottom - top}%` });
+    rule.hidden = false;
+  }
+  offerFilters();
+  arrange();
+  draw();
+}
+
+function draw() {
+  const solution = solutionAt(current);
   drawPlane(solution);
   drawStep(solution);
   showChosen();
+}
+
+function showTyped() {
+  const [C, [low, high]] = [parse(costBox.value), path.range];
+  if (!(C > 0)) show(current, `“${costBox.value}” is not a positive number, such as 0.5 or 1/3, so C has not changed.`);
+  else if (low <= C && C <= high) show(C);
+  else show(C, `This page holds C from ${format(low)} to ${format(high)}, so it shows the nearer end. For C = ${format(C)}, solve again with that C.`);
 }
 
 // The slider stops at three digits, so the C that is printed is exactly the C that is shown.
@@ -33,13 +56,13 @@ slider.addEventListener("input", () => {
   const decades = slider.valueAsNumber;
   show(decades ? Number((path.C * 10 ** decades).toPrecision(3)) : path.C);
 });
-costBox.addEventListener("change", () => show(Number.isNaN(costBox.valueAsNumber) ? current : costBox.valueAsNumber));
+costBox.addEventListener("change", showTyped);
 reset.addEventListener("click", () => show(path.C));
 
 for (const C of path.breakpoints) {
   const mark = document.querySelector("#breakpoints").appendChild(document.createElement("span"));
-  mark.style.left = `${50 + (50 * Math.log10(C / path.C)) / path.decades}%`;
+  mark.style.left = `${100 * shareOfRange(C)}%`;
 }
 for (const part of [plane, step, document.querySelector(".controls")]) part.hidden = false;
 show(current);
-new ResizeObserver(() => show(current)).observe(plane);
+new ResizeObserver(draw).observe(plane);
