@@ -49,6 +49,8 @@ class Reduction:
         self.eliminated: list[Eliminated] = []
         for equation in list(self._equations):
             self._use(equation)
+        for part in self._values:
+            part.node = self._without_zero_weights(part.node)
         self.objective = simplified(summed([term for part in self._values for term in terms(part.node)], ()))
         parts = self._parts + [Part(equation.node == 0, equation.source) for equation in self._equations]
         distinct = {fingerprint(new.node): new for part in parts for new in _tidied(part)}
@@ -60,6 +62,15 @@ class Reduction:
             if step.variable.id in _ids(node):
                 node = substituted(node, {step.variable.id: step.value})
         return simplified(node)
+
+    def _without_zero_weights(self, node: Expression) -> Expression:
+        """u log(u/0) only says that u = 0. Left in the objective, it is infinite at a solver's u = 1e-12."""
+        if kind(node) == "rel_entr" and node.args[1].is_constant() and not node.args[1].parameters():
+            u, t = node.args[0], np.broadcast_to(dense(node.args[1].value), node.shape)
+            if (t == 0).any() and u.shape == t.shape:
+                self._parts.append(Part((u if (t == 0).all() else u[t == 0]) == 0))
+                return cp.rel_entr(cp.multiply(1.0 * (t != 0), u) + (t == 0), t + (t == 0))
+        return rebuilt(node, [self._without_zero_weights(argument) for argument in node.args])
 
     def _use(self, equation: Part) -> None:
         found = terms(equation.node)

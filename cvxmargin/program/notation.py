@@ -93,6 +93,7 @@ def spread(writer: "Typesetter", node: Expression, index: str = "") -> Piece:
 
 
 def _is_plain(writer: "Typesetter", node: Expression) -> bool:
+    """Whether data is written as one number times 𝟏."""
     return writer.piece(node).text.endswith(_ONES.text)
 
 
@@ -173,6 +174,8 @@ def _transpose(writer: "Typesetter", node: Expression, index: str) -> Piece:
 def _product(writer: "Typesetter", node: Expression, index: str) -> Piece:
     a, b = node.args
     left, right = writer.piece(a), writer.piece(b)
+    if a.ndim == b.ndim == 1 and isinstance(a, cp.Constant) and _is_plain(writer, a):
+        return times(spread(writer, a), writer.piece(cp.sum(b)))
     if a.ndim == 1 and b.ndim == 2:  # a vector is a column
         return times(_transposed(right), left if left.level > SERIES else left.within(PRODUCT))
     left = _transposed(left) if a.ndim == 1 or (a.shape[0] == 1 and left == _ONES) else left

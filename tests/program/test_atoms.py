@@ -65,7 +65,11 @@ def test_an_atom_has_its_dual(use, constrained):
 
 def test_every_entry_of_the_table_is_tried():
     tried = {kind(node) for use in USES for node in nodes([eval(use, globals() | {"X": cp.Variable((3, 3))})])}
-    assert {name for name in set(ATOMS) - tried if not name.endswith("_wrap")} <= {"conv", "real", "imag"}  # cvxpy solves these last two only when complex
+    assert {name for name in set(ATOMS) - tried if not name.endswith("_wrap")} <= {
+        "conv",
+        "real",
+        "imag",
+    }  # cvxpy solves these last two only when complex
 
 
 def test_cvxpys_other_atoms_are_the_ones_that_the_manual_lists():

@@ -100,7 +100,7 @@ class Checks:
         point = self._random(L.primal | L.unknowns)
         point[step.variable.id] = evaluate(step.value, point).value
         moved = point | self._random({step.source.id: step.source})
-        yield Sides(self._affine(point), self._affine(moved), "two random points")
+        yield Sides(self._affine(point), self._affine(moved), "two random points", unit=1)
 
     def dual_function(self, _: None) -> Iterator[Sides]:
         L, reduction = self.dual.lagrangian, self.dual.reduction
@@ -132,6 +132,7 @@ class Checks:
     def _near(self, x: Expression, found: Array, size: Array) -> Sides:
         # Where the objective is curved, an error of ε in its value is one of √ε in the point.
         scale = max(np.max(size), np.max(abs(self.best[x.id])))
+        largest = max(scale, *(abs(self.best[y.id]).max() for y in self.dual.lagrangian.program.variables.values()))
         allowance = CONIC_OPTIMUM**0.5 / 8 * scale + CONIC_FLOOR**0.5
         return Sides(
             np.ravel(self.best[x.id]), np.ravel(found), _OPTIMUM, "entry {}".format, allowance=allowance, unit=scale

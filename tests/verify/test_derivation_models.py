@@ -1,0 +1,109 @@
+"""The derivation of any cvxpy model, and that each of its checks can fail."""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxmargin as cm
+from cvxmargin.program import elimination, lagrangian, steps
+from cvxmargin.program.atoms.table import ATOMS
+from cvxmargin.verify.derivation import derive_from, model_steps
+
+RNG = np.random.default_rng(0)
+y = np.resize([1.0, -1.0], 14)
+X = RNG.normal(size=(14, 3)) + y[:, None] / 2
+
+
+def svm():
+    w, b = cp.Variable(3, name="w"), cp.Variable(name="b")
+    loss = cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss), [cp.norm(w) <= 0.5])
+
+
+def test_a_model_is_walked_from_its_lagrangian_to_its_variables_and_left_untouched():
+    problem = svm()
+    derivation = cm.derive(problem, names={"X": X, "y": y})
+    assert derivation.ok and all(step.sharp for step in derivation), derivation
+    kinds = list(dict.fromkeys(step.name.split("_")[0] for step in derivation))
+    assert " ".join(kinds) == "lagrangian conjugate derivative eliminate dual weak slater strong slackness recover"
+    assert derivation["derivative_b"].formula == "∂L/∂b = −yᵀμ = 0"
+    assert problem.status is None and all(x.value is None for x in problem.variables())
+
+
+def test_a_model_with_no_strictly_feasible_point_says_so():
+    x = cp.Variable(2)
+    derivation = cm.derive(cp.Problem(cp.Minimize(cp.square(x[0] - 1)), [cp.square(x[1]) <= 0]))
+    assert "slater" not in [step.name for step in derivation] and "Slater's condition" in derivation.notes[0]
+
+
+def test_a_parameter_needs_a_value():
+    with pytest.raises(cm.InputError, match='"t" has no value'):
+        cm.derive(cp.Problem(cp.Minimize(cp.square(cp.Variable() - cp.Parameter(name="t")))))
+
+
+def wrong_entry(monkeypatch, atom, field, change):
+    right = getattr(ATOMS[atom], field)
+    monkeypatch.setitem(ATOMS, atom, replace(ATOMS[atom], **{field: lambda *given: change(right(*given))}))
+
+
+def wrong_function(monkeypatch, module, name, change):
+    right = getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: change(right(*given)))
+
+
+def doubled_value(patch):
+    wrong_entry(patch, "quad_over_lin", "conjugate", lambda found: replace(found, value=2 * found.value))
+
+
+def doubled_solution(patch):
+    wrong_function(patch, elimination, "_solved", lambda value: 2 * value)
+
+
+SLIPS = {
+    "lagrangian": lambda patch: wrong_function(
+        patch, lagrangian, "in_vector_form", lambda node: node + 1 if isinstance(node, cp.Expression) else node
+    ),
+    "conjugate_2": doubled_value,
+    "derivative_w": lambda patch: wrong_entry(patch, "MulExpression", "adjoint", lambda weight: -weight),
+    "eliminate_v": doubled_solution,
+    "dual_function": doubled_solution,
+    "weak_duality": lambda patch: wrong_entry(
+        patch, "Pnorm", "conjugate", lambda found: replace(found, value=found.value + 1)
+    ),
+    "strong_duality": doubled_value,
+    "slackness_λ": lambda patch: wrong_function(
+        patch, model_steps, "solved_values", lambda values: {key: 0.9 * value for key, value in values.items()}
+    ),
+    "recover_w": lambda patch: wrong_function(
+        patch, steps, "formulas", lambda found: {k: -f for k, f in found.items()}
+    ),
+    "recover_b": lambda patch: wrong_function(
+        patch, model_steps, "as_multipliers", lambda found: {k: (-sign, c) for k, (sign, c) in found.items()}
+    ),
+}
+
+
+@pytest.mark.parametrize("step", SLIPS)
+def test_a_slip_fails_its_step(monkeypatch, step):
+    SLIPS[step](monkeypatch)
+    assert step in cm.derive(svm()).failed
+
+
+@pytest.mark.parametrize("kernel", [None, cm.kernels.RBF(0.5)])
+@pytest.mark.parametrize("family", [cm.SVRProblem, cm.NuSVMProblem, cm.NuSVRProblem, cm.OneClassProblem])
+def test_a_family_is_derived_through_its_primal(family, kernel):
+    data = (X + 2,) if family is cm.OneClassProblem else (X, y)
+    derivation = cm.derive(family(*data, kernel=kernel, sample_weight=np.resize([1, 0, 2], 14)))
+    assert derivation.ok and derivation["derivative_w"].holds, derivation
+
+
+def test_many_samples_are_thinned_and_the_derivation_says_so():
+    derivation = cm.derive(cm.SVRProblem(RNG.normal(size=(500, 2)), RNG.normal(size=500)))
+    assert derivation.ok and "400 of the 500 samples" in derivation.notes[-1]
+
+
+def test_an_exact_optimum_is_not_called_evidence():
+    verdict = derive_from(cm.solve(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1]), exact=True)).verdict()
+    assert "proved" in verdict and "evidence" not in verdict
