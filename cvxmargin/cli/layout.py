@@ -34,7 +34,7 @@ def layout_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @_mark_option("--decimal", DECIMALS, "The decimal mark, for numbers such as 1,234.")
     @click.option("--header/--no-header", default=None, help="Whether the first row names the columns.")
     @click.option("--encoding", metavar="NAME", help="The text encoding, such as gbk or cp1252.")
-    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or number.")
+    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or the matrix of an .npz or .mat file.")
     @functools.wraps(command)
     def with_layout(*args: Any, **options: Any) -> Any:
         layout = Layout(**{field.name: options.pop(field.name) for field in fields(Layout)})

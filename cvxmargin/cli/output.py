@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from contextlib import suppress
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -39,12 +40,21 @@ def conditions_json(report: Any) -> list[dict[str, Any]]:
     return [{name: getattr(condition, name) for name in names} for condition in report.conditions]
 
 
+def _remark(text: str) -> None:
+    with suppress(OSError):  # a closed pipe must not stop the work that --save is waiting for
+        click.echo(text, err=True)
+
+
+def warn(text: str) -> None:
+    _remark(f"warning: {text}")
+
+
 def print_remarks(dataset: "Dataset") -> None:
     """Say what the user should know about how a file was read."""
     for warning in dataset.warnings:
-        click.echo(f"warning: {warning}", err=True)
+        warn(warning)
     if count := dataset.dropped:
-        click.echo(f"dropped {count:,} row{'s' * (count != 1)} with missing values", err=True)
+        _remark(f"dropped {count:,} row{'s' * (count != 1)} with missing values")
 
 
 def require_distinct_files(*paths: str | None) -> None:

@@ -10,7 +10,7 @@ from ..base.errors import InputError
 from ..base.numbers import quoted, show, visible
 from ..datafiles import Layout, Request
 from .layout import layout_options
-from .output import json_option, print_json, print_remarks
+from .output import json_option, print_json, print_remarks, warn
 from .problem import drop_missing_option
 
 if TYPE_CHECKING:
@@ -72,13 +72,15 @@ def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missi
     from ..datafiles.cells import tidy
     from ..datafiles.columns import Trained
     from ..datafiles.read import read
+    from ..kernels import Precomputed
 
     source, count = problem.source, problem.X.shape[1]
     names, columns = source.feature_names, source.columns
     if names and columns is None and source.lines is None:  # a data frame's names are matched like a header
         names, columns = tuple(map(tidy, names)), tuple(range(count))
+    precomputed = isinstance(getattr(problem, "kernel", None), Precomputed)
     label_name = source.label_name if label is None else tidy(label)
-    model = Trained(replace(source, feature_names=names, label_name=label_name, columns=columns), count)
+    model = Trained(replace(source, feature_names=names, label_name=label_name, columns=columns), count, precomputed)
     try:
         dataset = read(Request(file, layout, drop_missing=drop_missing, exact=exact), model)
     except InputError as error:  # the readers name the flag of solve
@@ -120,9 +122,9 @@ def _true_positions(classes: list[Any], dataset: "Dataset") -> Any:
     example = f"{quoted(dataset.labels[unknown.argmax()])} (line {dataset.lines[unknown.argmax()]})"
     if unknown.all():
         fault = f"the labels, such as {example}, are not the model's classes and were not used"
-        click.echo(f"warning: {fault}; check that the columns are those of the training file", err=True)
+        warn(f"{fault}; check that the columns are those of the training file")
         return None
-    click.echo(f"warning: labels that the model lacks, such as {example}, count as wrong: {unknown.sum():,}", err=True)
+    warn(f"labels that the model lacks, such as {example}, count as wrong: {unknown.sum():,}")
     return truth
 
 

@@ -11,7 +11,7 @@ import click
 from ..base.errors import InputError
 from ..datafiles import Request
 from .layout import layout_options
-from .output import print_remarks
+from .output import print_remarks, warn
 
 if TYPE_CHECKING:
     from ..datafiles.samples import Dataset
@@ -45,6 +45,7 @@ class ModelRequest:
         from ..models.softmax import SoftmaxProblem
         from ..models.svm import SVMProblem
 
+        dataset = self._kernel_rows(dataset)
         source, class_count = dataset.source, len(set(dataset.labels.tolist()))
         if self.standardize:
             if self.kernel == "precomputed":
@@ -60,6 +61,14 @@ class ModelRequest:
             raise InputError(f"there are {class_count} classes and an SVM takes two; keep two with --classes A,B")
         loss = self.loss or "hinge"
         return SVMProblem(X, dataset.labels, C, kernel, loss=loss, fit_intercept=self.intercept).with_source(source)
+
+    def _kernel_rows(self, dataset: "Dataset") -> "Dataset":
+        from ..datafiles.libsvm import kernel_matrix
+
+        square = kernel_matrix(dataset)
+        if square and self.kernel != "precomputed":
+            warn("feature 0 looks like the serial numbers of a kernel matrix; if it is one, add --kernel precomputed")
+        return square if square and self.kernel == "precomputed" else dataset
 
     def _kernel(self, feature_count: int) -> Any:
         from ..kernels import RBF, Polynomial, Precomputed

@@ -36,14 +36,16 @@ def command(
     require_distinct_files(data.file, save, report)
     dataset = data.read(exact)
     solution = cm.solve(model.problem(dataset, cost), method, exact)
-    if as_json:
-        print_json(_summary(solution) | {"dropped": dataset.dropped})
-    else:
-        click.echo(solution)
-    if save is not None:
-        cm.save(solution, save)
-    if report is not None:
-        cm.report.save_html(solution, report)
+    try:  # the files come first, since whoever reads the output may stop at any line
+        if save is not None:
+            cm.save(solution, save)
+        if report is not None:
+            cm.report.save_html(solution, report)
+    finally:
+        if as_json:
+            print_json(_summary(solution) | {"dropped": dataset.dropped})
+        else:
+            click.echo(solution)
 
 
 def _summary(solution: Any) -> dict[str, Any]:

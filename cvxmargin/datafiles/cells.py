@@ -115,7 +115,7 @@ class NumberReader:
             raise InputError(f"{quoted(cell)} is too large for floating point; rescale it, or use --exact")
         return value
 
-    def plain_floats(self, cells: list[str]) -> list[float] | None:
+    def plain_floats(self, cells: list[str]) -> Sequence[Number] | None:
         """A whole row at the speed of `float`, or None if a cell needs the care of `number`."""
         joined = "".join(cells)
         if self.exact or "_" in joined or _OTHER_MARK[self.mark] in joined or not joined.isascii():

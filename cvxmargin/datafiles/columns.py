@@ -29,6 +29,7 @@ class Trained:
 
     source: Source
     feature_count: int
+    precomputed: bool = False  # its features are columns of a kernel matrix
 
     @property
     def indices(self) -> list[int] | None:
@@ -91,15 +92,18 @@ def _content(table: Table) -> list[int]:
     return [j for j in range(table.width) if j not in left_out]
 
 
-def choose(table: Table, request: Request, warnings: list[str]) -> tuple[list[int], int]:
+def choose(table: Table, request: Request, warnings: list[str]) -> tuple[list[int], int | None]:
     """The feature columns and the label column that ``--features`` and ``--label`` ask for."""
     label, features = request.label, request.features
     names, content = table.names or [""] * table.width, _content(table)
     if not content:
         raise InputError("there are no rows below the header; check the file and --header")
-    label_column = content[-1] if label is None else find(label, names, "--label")
+    last = table.label if request.targets == "none" else content[-1]
+    label_column = last if label is None else find(label, names, "--label")
+    if label_column is None and request.classes is not None:
+        raise InputError("--classes needs the column of labels; name it with --label")
     if features is None:
-        columns = [j for j in content if j != label_column]
+        columns = [j for j in content if j not in (label_column, table.label)]
         if 0 not in (content[0], label_column) and not _never(table, [0], bool):
             warnings.append("column 1 has no name, so it was left out as row names; --features can include it")
     else:
@@ -111,13 +115,13 @@ def choose(table: Table, request: Request, warnings: list[str]) -> tuple[list[in
             raise InputError("--features: there is no column 0; columns are counted from 1")
     if not columns:
         raise InputError("there is only one column; give features and a label on each line, and check --delimiter")
-    if label_column in columns:
+    if label_column is not None and label_column in columns:
         raise InputError(f"{table.describe(label_column)} is both a feature and the label; check --label")
     if (repeated := Counter(columns).most_common(1)[0])[1] > 1:
         raise InputError(f"--features gives {table.describe(repeated[0])} twice; give it once")
     _require_numeric(table, columns)
-    named = [j for j in (label_column, *columns) if names[j].lower() in LABEL_NAMES]
-    if label is None and features is None and named and named[0] != label_column:
+    named = [j for j in (content[-1], *columns) if names[j].lower() in LABEL_NAMES]
+    if label is None and features is None and request.targets == "classes" and named and named[0] != label_column:
         warnings.append(
             f"the last column was taken as the label, and {table.describe(named[0])} as a feature; check --label"
         )
@@ -149,14 +153,14 @@ def match(table: Table, model: Trained, header: bool | None) -> tuple[list[int],
                     f"line {row.line} holds the names of the model's features, but does not look like this table's "
                     "header; use --header or --no-header, and check --delimiter"
                 )
-    content, count = _content(table), model.feature_count
+    content, count = [j for j in _content(table) if j != table.label], model.feature_count
     if len(content) == count:
-        return [content[j] for j in model.ranks], None
+        return [content[j] for j in model.ranks], table.label
     if source.columns and table.width == source.column_count and len(content) > count:
         return list(source.columns), source.label_column
     # One more column is the label only if no column came before the features in training.
     leading = max(source.columns or [0]) < count and max(model.indices or [0]) <= count
-    if len(content) == count + 1 and leading:
+    if len(content) == count + 1 and leading and table.label is None:
         return [content[j] for j in model.ranks], content[-1]
     raise InputError(
         f"its columns ({len(content):,}) cannot be matched by position to the model's features ({count:,}); "

@@ -70,11 +70,14 @@ class DelimitedRows:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    if '"' not in line or len(line) > csv.field_size_limit():
+    if '"' not in line:
         return line.split() if delimiter == " " else list(map(str.strip, line.split(delimiter)))
     if delimiter == " ":
         line = " ".join(line.split())
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error:  # a single cell is past csv's limit, so the line is one cell, and no row of data
+        return [line]
 
 
 class _Fit(NamedTuple):

@@ -1,6 +1,6 @@
 """Limits on a data file. Each is tested before the memory that it guards is spent."""
 
-FILE_BYTES = 1_000_000_000  # the text is held in memory; a workbook counts at its unpacked size
+FILE_BYTES = 1_000_000_000  # the text is held in memory; a workbook or a compressed file counts at its unpacked size
 LINES = 20_000_000  # each is a Python string, however short
 LINE_CHARACTERS = 20_000_000  # a line is split whole, before its cells can be counted
 COLUMNS = 200_000  # several times the width of a gene expression table

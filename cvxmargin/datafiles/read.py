@@ -2,32 +2,36 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import dropwhile
+
+from scipy import sparse
 
 from ..base.errors import InputError
 from ..base.numbers import visible
-from . import libsvm, workbook
+from . import arff, arrays, libsvm, workbook
 from .cells import listed, tidy
 from .columns import Trained, choose, match
 from .delimited import MARKS, DelimitedRows, Row, find_delimiter
 from .doubts import doubts
 from .request import Layout, Request
 from .samples import Dataset, Samples
-from .source import read_bytes, text_lines
+from .source import archive_of, read_bytes, text_lines
 from .table import Table, find_table
 
 
 def read(request: Request, model: Trained | None = None) -> Dataset:
     """Read labelled samples to train on, or else the features of a saved `model` and any labels."""
     with _naming(request.file) as warnings:
-        content = _open(request, warnings)
-        samples = Samples(request, model is None, warnings)
-        if not isinstance(content, Table):
-            return libsvm.read(content, samples, model)
-        if model:
-            return samples.of_table(content, *match(content, model, request.layout.header))
-        dataset = samples.of_table(content, *choose(content, request, warnings))
-        warnings += doubts(content, dataset)
+        content, request = _open(request, warnings)
+        samples, table = Samples(request, model is None, warnings), None
+        if isinstance(content, Table):
+            table = content
+            columns, label = match(table, model, request.layout.header) if model else choose(table, request, warnings)
+            dataset = samples.of_table(table, columns, label)
+        else:
+            dataset = libsvm.read(content, samples, model)
+        warnings += () if model else doubts(table, dataset, request)
         return dataset
 
 
@@ -39,7 +43,7 @@ def read_cells(path: str, layout: Layout, names: Sequence[str]) -> tuple[list[Ro
 
     with _naming(path) as warnings:
         content = read_bytes(path)
-        if content.startswith(workbook.SIGNATURE):
+        if archive_of(content):
             rows = from_header(workbook.sheet_rows(content, layout, warnings))
         else:
             lines = text_lines(content, layout.encoding, warnings)
@@ -52,21 +56,43 @@ def read_cells(path: str, layout: Layout, names: Sequence[str]) -> tuple[list[Ro
         return [rows[0], *(row for row in rows[1:] if not row.comment)], warnings
 
 
-def _open(request: Request, warnings: list[str]) -> Table | list[str]:
-    """The table in a file, or the lines of a LIBSVM file. The content decides, not the name."""
+def _open(request: Request, warnings: list[str]) -> tuple[Table | list[str], Request]:
+    """The table in a file, or its LIBSVM lines, and the options still to apply. The content decides, not the name."""
     content, layout = read_bytes(request.file), request.layout
-    if content.startswith(workbook.SIGNATURE):
+    archive = archive_of(content)
+    if content.startswith(arrays.SIGNATURES) or (archive and arrays.is_npz(archive)):
+        _refuse_text_options("a NumPy or MATLAB file", layout, encoding=layout.encoding)
+        loaded = arrays.load(content)
+        X, y = arrays.choose(loaded, request, warnings)
+        features, label = (None if name in loaded else name for name in (request.features, request.label))
+        if sparse.issparse(X):
+            _refuse("a column of a sparse matrix", label=label)
+        opened = arrays.as_libsvm(X, y) if sparse.issparse(X) else arrays.as_table(X, y)
+        return opened, replace(request, features=features, label=label)
+    if archive:
         _refuse("a workbook", delimiter=layout.delimiter, encoding=layout.encoding)
-        return find_table(workbook.sheet_rows(content, layout, warnings), None, layout.header, warnings)
+        return find_table(workbook.sheet_rows(content, layout, warnings), None, layout.header, warnings), request
+    return _open_text(content, request, warnings), request
+
+
+def _open_text(content: bytes, request: Request, warnings: list[str]) -> Table | list[str]:
+    layout = request.layout
     _refuse("a text file", sheet=layout.sheet)
     lines = text_lines(content, layout.encoding, warnings)
+    if arff.is_arff(lines):
+        _refuse_text_options("an ARFF file", layout)
+        return arff.table(lines)
     if layout.delimiter is None and libsvm.is_libsvm(lines):
-        _refuse("a LIBSVM file", header=layout.header, decimal=layout.decimal == ",", label=request.label)
+        _refuse_text_options("a LIBSVM file", layout, label=request.label)
         return lines
     delimiter = layout.delimiter or find_delimiter(lines)
     if delimiter != ";":  # MATLAB ends a row with one, and Excel pads with them; they would join the label
         lines = [line.rstrip(";") for line in lines]
     return find_table(DelimitedRows(lines, delimiter), delimiter, layout.header, warnings)
+
+
+def _refuse_text_options(kind: str, layout: Layout, **others: object) -> None:
+    _refuse(kind, delimiter=layout.delimiter, header=layout.header, decimal=layout.decimal == ",", **others)
 
 
 def _refuse(kind: str, **options: object) -> None:

@@ -1,6 +1,9 @@
 """Which file to read, and how. ``--help`` imports this, so it loads nothing heavy."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+Targets = Literal["classes", "numbers", "none"]  # what a model learns from, besides the features
 
 
 @dataclass(frozen=True)
@@ -25,3 +28,4 @@ class Request:
     classes: str | None = None
     drop_missing: bool = False
     exact: bool = False
+    targets: Targets = "classes"

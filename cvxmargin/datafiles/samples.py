@@ -19,7 +19,6 @@ from .request import Request
 from .table import Table
 
 _LARGEST_INTEGER = 2**63 - 1
-_FEW_CLASSES = 10  # an exercise may have one sample for each of this many classes
 _MARK = re.compile("[.,．]")
 
 
@@ -28,7 +27,7 @@ class Dataset:
     """The samples of one file."""
 
     X: Matrix  # floats, sparse for a LIBSVM file; in exact mode, dense fractions
-    labels: Any  # an array of integers, floats or text; None if a file to predict has no usable labels
+    labels: Any  # an array of integers, floats or text; None if the model or the file has none
     lines: Array  # each sample's line in the file, or its row in the sheet, counted from 1
     source: Source
     dropped: int
@@ -44,14 +43,15 @@ class Samples:
         self._reader = NumberReader(".", request.exact)
         self._lines, self._dropped = array("q"), 0
         self._cells: list[str] = []  # each sample's label, as written
-        self._seen: dict[str, tuple[str, Fraction | str | None, int]] = {}  # a label as written, its value, first line
+        self._seen: dict[str, tuple[str, Number | str | None, int]] = {}  # a label as written, its value, first line
         items = [] if request.classes is None else split_list(request.classes, "--classes")
         self._classes = {folded(label_of(item)): item for item in items}
 
     def of_table(self, table: Table, columns: list[int], label: int | None) -> Dataset:
         """Read the chosen columns of every row."""
         rows = (row for row in table if len(row.cells) == table.width and _MARK.search("".join(row.cells)))
-        marked = ((row.line, row.cells[j]) for row in rows for j in columns if _MARK.search(row.cells[j]))
+        numeric = [*columns, label] if self.request.targets == "numbers" and label is not None else columns
+        marked = ((row.line, row.cells[j]) for row in rows for j in numeric if _MARK.search(row.cells[j]))
         given = self.request.layout.decimal
         self._reader.mark = given or (decimal_mark(marked, table.delimiter != ";") if table.delimiter else ".")
         label_place = "" if label is None else f", {table.describe(label)}"
@@ -90,7 +90,7 @@ class Samples:
             label, value, _ = self._seen[label]  # one string serves all the samples of a class
             if self._classes and folded(value) not in self._classes:
                 return False
-            self.values.extend(self._reader.plain_floats(cells) or list(self._numbers(line, cells, place)))
+            self.values.extend(self._reader.plain_floats(cells) or [*self._numbers(line, cells, place)])
         except UnusableCell as error:
             self._skip(str(error))
             return False
@@ -112,11 +112,12 @@ class Samples:
             except InputError as error:
                 raise type(error)(f"line {line}, {place(position)}: {error}") from None
 
-    def _label(self, cell: str, place: str) -> Fraction | str | None:
+    def _label(self, cell: str, place: str) -> Number | str | None:
+        targets = self.request.targets
         try:
-            return label_of(cell, self._reader.mark)
+            return self._reader.number(cell) if targets == "numbers" else label_of(cell, self._reader.mark)
         except InputError as error:
-            if self.training:
+            if self.training and targets != "none":
                 raise type(error)(f"{place}: {error}") from None
             return None
 
@@ -124,22 +125,20 @@ class Samples:
         """The labels as an array. A file to predict does not need them, so there a fault is only a warning."""
         used = {cell: self._seen[cell][1:] for cell in dict.fromkeys(self._cells)}
         self._require_samples({folded(value) for value, _ in used.values()})
-        if all(value is None for value, _ in used.values()):
+        if all(value is None for value, _ in used.values()) or (self.training and self.request.targets == "none"):
             return None
         if fault := _confusion(used):
             if self.training:
                 raise InputError(fault)
             self.warnings.append(f"the labels were not used: {fault}")
             return None
+        if self.request.targets == "numbers":
+            return np.array([used[cell][0] for cell in self._cells])
         texts = [cell for cell, (value, _) in used.items() if isinstance(value, str)]
         if 0 < len(texts) < len(used):
             line = used[texts[0]][1]
             self.warnings.append(f"line {line}: the label {quoted(texts[0])} is text, but others are numbers")
         values = _of_one_type({cell: value for cell, (value, _) in used.items()})
-        distinct = set(values.values())
-        most = 2 if any(isinstance(value, float) for value in distinct) else max(_FEW_CLASSES, len(self._lines) / 2)
-        if self.training and len(distinct) > most:
-            self.warnings.append(f"{len(distinct):,} different labels look like measurements or names; check --label")
         return np.array([values[cell] for cell in self._cells])
 
     def _require_samples(self, present: set[Any]) -> None:

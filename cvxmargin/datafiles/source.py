@@ -1,42 +1,90 @@
 """From a path to bytes, and from bytes to lines of text."""
 
+import bz2
+import gzip
+import io
+import lzma
 import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 
 from ..base.errors import InputError
 from ..base.limits import require_at_most
 from ..base.numbers import quoted
+from ..base.quiet import quietly
 from . import limits
 
 # A table has too little text to tell dozens of code pages apart, so only the usual ones compete.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 _ANY_MESS = 100.0  # digits and punctuation look like noise to a detector that expects prose
+_PACKERS: dict[tuple[bytes, ...], Any] = {(b"\x1f\x8b",): gzip, (b"\xfd7zXZ",): lzma}
+_PACKERS[tuple(b"BZh%d1AY" % level for level in range(1, 10))] = bz2
 _OTHER_FORMATS = {
-    (b"\x1f\x8b", b"BZh91AY", b"\xfd7zXZ"): "this is a compressed file; unpack it first",
     (b"\xd0\xcf\x11\xe0",): "this is an .xls or password-protected workbook; save it as plain .xlsx or CSV",
-    (b"%PDF", b"{\\rtf", b"\x93NUMPY", b"PAR1", b"MATLAB 5", b"\x89"): "this is not a text table; save the data as CSV",
+    (b"%PDF", b"{\\rtf", b"PAR1", b"\x89"): "this is not a text table; save the data as CSV",
+    (b"MATLAB 7",): "this is a MATLAB file of version 7.3; save it again with save -v7",
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "this is a pickle, which is never loaded; use numpy.savez",
     (b"svm_type ",): "this is a LIBSVM model, not data; give the data file",
+    (b"solver_type ",): "this is a LIBLINEAR model, not data; give the data file",
 }
 
 
-def read_bytes(path: str) -> bytes:
-    """The content of a file, or of standard input for ``-``."""
-    remedy = "use a sample of the rows, or load the data in Python"
+def require_size(size: int, what: str) -> None:
+    require_at_most(size, limits.FILE_BYTES, what, "use a sample of the rows, or load the data in Python")
+
+
+@contextmanager
+def unpacking(kind: str) -> Iterator[None]:
+    """Run a library's reader, which may fail in any way on a damaged file, and warns of what does not matter here."""
     try:
-        require_at_most(0 if path == "-" else Path(path).stat().st_size, limits.FILE_BYTES, "bytes", remedy)
+        with quietly():
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"this {kind} is damaged, or is another kind of file; save it again, or as CSV") from error
+
+
+def read_bytes(path: str) -> bytes:
+    """The content of a file, or of standard input for ``-``, unpacked if it is compressed."""
+    try:
+        require_size(0 if path == "-" else Path(path).stat().st_size, "bytes")
         with sys.stdin.buffer if path == "-" else open(path, "rb") as file:
-            content = bytearray()
-            while block := file.read(1 << 20):  # a pipe does not tell its size beforehand
-                content += block
-                require_at_most(len(content), limits.FILE_BYTES, "bytes", remedy)
+            content = _read_all(file, "bytes")
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror or error}; check the path") from error
+    if packer := next((packer for signatures, packer in _PACKERS.items() if content.startswith(signatures)), None):
+        with unpacking("compressed file"):
+            content = _read_all(packer.open(io.BytesIO(content)), "unpacked bytes")
     for signatures, message in _OTHER_FORMATS.items():
         if content.startswith(signatures):
             raise InputError(message)
+    if content[257:263] in (b"ustar\0", b"ustar "):
+        raise InputError("this is a tar archive; unpack it, and give one of its files")
+    return content
+
+
+def _read_all(file: Any, what: str) -> bytes:
+    content = bytearray()
+    while block := file.read(1 << 20):  # neither a pipe nor a compressed file tells its size beforehand
+        content += block
+        require_size(len(content), what)
     return bytes(content)
+
+
+def archive_of(content: bytes) -> zipfile.ZipFile | None:
+    """The zip archive that a workbook or an .npz file is."""
+    if not content.startswith(b"PK\x03\x04"):
+        return None
+    with unpacking("workbook or archive"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    require_size(sum(member.file_size for member in archive.infolist()), "unpacked bytes")
+    return archive
 
 
 def text_lines(content: bytes, encoding: str | None, warnings: list[str]) -> list[str]:

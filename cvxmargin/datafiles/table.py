@@ -28,11 +28,12 @@ class Table:
     """A table, whose iteration gives the rows of data. A ragged row comes with the length that it has."""
 
     rows: Iterable[Row]
-    delimiter: str | None  # None for a workbook
+    delimiter: str | None  # None if the format itself sets the cells apart
     names: list[str] | None
     width: int
     padded_width: int  # Excel pads the header out to cover any notes beside the table
     body: range  # of lines
+    label: int | None = None  # the column that the file itself sets apart for the labels
 
     def __iter__(self) -> Iterator[Row]:
         for row in self.rows:

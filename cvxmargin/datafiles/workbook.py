@@ -1,37 +1,22 @@
 """One sheet of an .xlsx workbook, as rows of text."""
 
 import io
-import zipfile
 from collections.abc import Iterator
 from typing import Any
 
-from ..base.errors import InputError
 from ..base.limits import require_at_most
 from ..base.numbers import quoted
-from ..base.quiet import quietly
 from . import limits
 from .cells import is_number, listed, tidy
 from .columns import find
 from .delimited import Row
 from .request import Layout
+from .source import unpacking
 
-SIGNATURE = b"PK\x03\x04"
 
-
+@unpacking("workbook or archive")
 def sheet_rows(content: bytes, layout: Layout, warnings: list[str]) -> list[Row]:
     """The rows that are not empty, all of one length."""
-    try:
-        size = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        require_at_most(size, limits.FILE_BYTES, "bytes in the unpacked workbook", "save the sheet as CSV")
-        with quietly():  # about styles and extensions, which do not matter here
-            return _rows(content, layout, warnings)
-    except InputError:
-        raise
-    except Exception as error:  # a damaged workbook can fail anywhere in zipfile, the XML parser or openpyxl
-        raise InputError("this is a damaged workbook or another kind of archive; save it as .xlsx or CSV") from error
-
-
-def _rows(content: bytes, layout: Layout, warnings: list[str]) -> list[Row]:
     import openpyxl
 
     def load(data_only: bool) -> Any:
@@ -40,12 +25,17 @@ def _rows(content: bytes, layout: Layout, warnings: list[str]) -> list[Row]:
     sheet = _choose(load(data_only=False).worksheets, layout.sheet, warnings)
     mark = layout.decimal or "."
     rows = {line: [_text(cell, mark) for cell in cells] for line, cells in _cells(sheet)}
-    if any(text.startswith("=") for texts in rows.values() for text in texts):
+    if formulas := [(line, j) for line, texts in rows.items() for j, text in enumerate(texts) if text.startswith("=")]:
         for line, cells in _cells(load(data_only=True)[sheet.title]):
             for column, cell in enumerate(cells):
                 # A formula that was never calculated stays as it is, or its row could pass for an empty one.
                 if cell.value is not None or cell.data_type == "str":
                     rows[line][column] = _text(cell, mark)
+        if all(rows[line][j] in ("0", f"0{mark}0") for line, j in formulas):  # as XlsxWriter and others leave them
+            warnings.append(
+                f"every formula, from line {formulas[0][0]}, column {formulas[0][1] + 1} on, has the saved value 0, as "
+                "if never calculated; recalculate and save the workbook, or leave those columns out with --features"
+            )
     width = max(map(len, rows.values()), default=0)
     return [Row(line, texts + [""] * (width - len(texts))) for line, texts in rows.items() if any(texts)]
 

@@ -1,11 +1,14 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import cvxmargin as cm
+from cvxmargin.cli import main
 
 FOUR = "x,label\n0,no\n1,yes\n2,no\n5,yes\n"
 
@@ -74,6 +77,40 @@ def test_the_data_file_is_never_overwritten(cli):
     Path("data.csv").write_text(FOUR)
     assert cli("solve", "data.csv", "--save", "./data.csv").exit_code == 2
     assert Path("data.csv").read_text() == FOUR
+
+
+@pytest.mark.parametrize("options", [[], ["--exact"]])
+def test_precomputed_rows_are_placed_by_their_serial_numbers(cli, options):
+    x, y = [0, 1, 2, 5, 7], [-1, 1, -1, 1, 1]
+
+    def row(label, serial, value):
+        return f"{label} 0:{serial} " + " ".join(f"{j}:{value * other}" for j, other in enumerate(x, 1)) + "\n"
+
+    rows = "".join(row(y[i], i + 1, x[i]) for i in (2, 0, 3, 1))
+    result = cli("solve", "-", "--kernel", "precomputed", "--save", "m.json", *options, stdin=rows)
+    assert float(cm.load("m.json").objective) == pytest.approx(2.48) and not result.stderr
+    result = cli("predict", "m.json", "-", "--float", "--json", stdin=row(1, "?", 10))
+    assert json.loads(result.stdout)["decision"] == pytest.approx([3]) and not result.stderr
+    assert "add --kernel precomputed" in cli("solve", "-", stdin=rows).stderr
+
+
+def test_closed_pipes_lose_no_file(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = ["-c", "from cvxmargin.cli import main; main()", "solve", "-", "--save", tmp_path / "m.json"]
+    subprocess.run([sys.executable, *words], input=f"A title\n{FOUR}", text=True, stdout=writer, stderr=writer)
+    os.close(writer)
+    assert cm.load(tmp_path / "m.json").objective == pytest.approx(2.48)
+
+
+def test_the_answer_is_printed_even_if_it_cannot_be_saved(cli):
+    result = cli("solve", "-", "--save", "absent/m.json", stdin=FOUR)
+    assert result.exit_code == 2 and "w*" in result.stdout and "cannot write" in result.stderr
+
+
+def test_a_windows_console_gets_every_line():
+    result = CliRunner(charset="cp1252").invoke(main, ["solve", "-"], f"标题\n{FOUR}".encode(), catch_exceptions=False)
+    assert result.exit_code == 0 and "Verified" in result.stdout and "skipped line 1" in result.stderr
 
 
 def test_ctrl_c_ends_without_a_traceback(cli, monkeypatch):

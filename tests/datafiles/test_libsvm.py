@@ -33,6 +33,7 @@ def test_options_choose_rows_and_features(read, predict):
 
 def test_a_table_with_times_of_day_is_not_libsvm(read):
     assert read("2024-01-01 12:30,1.5,a\n2024-01-02 12:45,2,b\n", features="2").X.tolist() == [[1.5], [2]]
+    assert read("1 7 9:30 17:00\n0 8 10:15 18:00\n", label="1", features="2").X.tolist() == [[7], [8]]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +46,11 @@ def test_a_table_with_times_of_day_is_not_libsvm(read):
         ("1 1:1\n-1 2:1 2:3\n", "line 2 gives feature 2 twice"),
         ("1 1:1\n-1 2:1,500\n", "line 2.*decimal point"),
         ("1 1:1\n2:1\n", "line 2: the label is missing"),
+        ("1 7 1:0.5 2:1\n-1 7 1:2 2:3\n", 'line 1: "7" is not index:value; if it is a query id'),
+        ("1 7 1:0.5\n-1 8 1:2.5\n", 'line 1: "7".*query id'),
+        ("1 qid 7 1:0.5\n-1 qid 7 1:2\n", 'line 1: "qid".*query id'),
+        ("1 1:1\n-1 2:1 qid:3\n", 'line 2: "qid:3".*straight after the label'),
+        ("1 qid:1\n-1 qid:2\n", "a query id .qid. is none"),
         ("1,2 1:1\n", "list of labels"),
         ("1 2000000000:1\n", "index 2,000,000,000 is past the limit of 10,000,000"),
         ("1 " + "9" * 5000 + ":1\n", "limit of 10,000,000"),

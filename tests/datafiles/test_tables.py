@@ -136,7 +136,7 @@ def test_exact_mode_reads_digits_that_a_float_loses(read):
         (CLEAN, {"sheet": "1"}, "--sheet does not apply"),
         (CLEAN, {"encoding": "nonsense"}, "unknown"),
         (CHINESE.encode("gbk"), {"encoding": "utf-8"}, 'line 1 is not "utf-8"'),
-        (b"\x1f\x8b\x08", {}, "unpack"),
+        (b"\x1f\x8b\x08", {}, "compressed file is damaged"),
         (CLEAN + "\0", {}, "line 6 holds a NUL"),
         ("1\n2\n", {}, "only one column"),
         ("x,y,k\n", {}, "no row holds a number"),
@@ -226,7 +226,7 @@ def test_only_the_rows_and_columns_in_use_matter(read):
         ("1.5,2,1\n2,2,1\n3,1,0\n1,1,1\n7.5,6,3\n", {}, "line 5 looks like a total"),
         ("1.5,0\n2,1\n3,l\n1,1\n", {}, 'line 3: the label "l" is text'),
         ("".join(f"0.5,{n}.5\n" for n in range(12)), {}, "look like measurements"),
-        ("y,x\n" + "0,2.5\n1,2.75\n1,3\n" * 9, {}, "3 different labels look like measurements"),
+        ("y,x\n" + "0,2.5\n1,2.75\n1,3\n" * 9, {}, 'column "y" has 2 values; if that is the label, use --label 1'),
         ("label,p1,p2\n0,0,3\n1,4,0\n", {}, 'column "label" as a feature; check --label'),
         (SAME["pandas index"], {}, "left out as row names"),
     ],
@@ -256,3 +256,10 @@ def test_a_class_may_be_called_average(read):
 def test_a_column_whose_values_start_late_is_not_taken_for_a_margin(read):
     with pytest.raises(InputError, match="line 1, column 2: the cell is empty"):
         read("1.5,,a\n" * 300 + "2,3,b\n")
+
+
+def test_quotes_mean_the_same_on_a_line_past_the_limit_of_the_csv_module(read):
+    text = "".join(
+        " ".join([number] * 9000) + f' "{label}"\n' for number in ("0.12345678901234", "2.5") for label in "ab"
+    )
+    assert read(text).labels.tolist() == list("abab")

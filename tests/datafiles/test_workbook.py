@@ -52,6 +52,12 @@ def test_a_formula_gives_its_saved_value_or_an_error(read):
     assert read(edited(content, b"</f><v />", b"</f><v>2.234</v>")).X[2, 0] == 2.234
 
 
+def test_formulas_whose_saved_values_are_all_zero_draw_a_warning(read):
+    content = edited(workbook(data=[*TABLE, ["=A2+1", 6, "a"], ["=A3*0", 7, "b"]]), b"</f><v />", b"</f><v>0</v>")
+    assert "from line 4, column 1 on, has the saved value 0" in read(content).warnings[0]
+    assert not read(edited(content, b"A2+1</f><v>0", b"A2+1</f><v>2.234")).warnings
+
+
 def test_a_date_is_not_a_number(read):
     with pytest.raises(InputError, match='line 4, column "x": "2024-01-02'):
         read(workbook(data=[*TABLE, [datetime.date(2024, 1, 2), 6, "a"]]))
