@@ -38,7 +38,7 @@ def fractions(array: Any) -> Array:
 
 
 def dense(array: Matrix) -> Array:
-    if not sparse.issparse(array):
+    if isinstance(array, np.ndarray) or not sparse.issparse(array):
         return array
     matrix: sparse.csr_array = array
     limits.require_dense(math.prod(matrix.shape[:-1]), matrix.shape[-1], "a dense copy of the data")
@@ -47,7 +47,11 @@ def dense(array: Matrix) -> Array:
 
 def printables(array: Array) -> Array:
     """An equal array whose fractions print at any length."""
-    return np.asarray(np.frompyfunc(printable, 1, 1)(array), dtype=object) if is_rational(array) else array
+    return np.asarray(np.frompyfunc(printable, 1, 1)(array), dtype=object) if _holds_numbers(array) else array
+
+
+def _holds_numbers(array: Array) -> bool:
+    return is_rational(array) and not (array.size and isinstance(array.flat[0], str))
 
 
 def frozen(array: _Optional) -> _Optional:
@@ -59,7 +63,11 @@ def frozen(array: _Optional) -> _Optional:
 
 
 def _lock(value: Any) -> None:
-    for part in (value.data, value.indices, value.indptr) if sparse.issparse(value) else (value,):
+    for part in (
+        (value.data, value.indices, value.indptr)
+        if not isinstance(value, np.ndarray) and sparse.issparse(value)
+        else (value,)
+    ):
         if isinstance(part, np.ndarray):
             part.flags.writeable = False
 
@@ -81,13 +89,23 @@ def compact(X: Matrix) -> Array:
 
 def distinct_row_index(X: Matrix) -> Array:
     """Each row's position among the distinct rows."""
-    return np.unique(compact(X), axis=0, return_inverse=True)[1].ravel()
+    rows = np.ascontiguousarray(compact(X) + 0.0)  # adding zero turns -0 into 0, so equal rows have equal bytes
+    seen: dict[bytes, int] = {}
+    return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows], int)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:
     """Slices that cover `rows` rows of `width` entries, a block at a time."""
-    height = max(64, _BLOCK_ENTRIES // max(width, 1))
+    height = max(16, _BLOCK_ENTRIES // max(width, 1))
     return (slice(start, start + height) for start in range(0, max(rows, 1), height))
+
+
+def submatrix(A: Array, rows: Array, columns: Array) -> Array:
+    """A[np.ix_(rows, columns)], several times quicker."""
+    result = np.empty((len(rows), len(columns)), A.dtype)
+    for part in blocks(len(rows), 4 * A.shape[1]):
+        A[rows[part]].take(columns, axis=1, out=result[part], mode="clip")
+    return result
 
 
 def squared_row_norms(X: Matrix) -> Array:

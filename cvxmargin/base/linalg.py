@@ -1,7 +1,7 @@
 """Factorisations that survive rank deficiency."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -40,8 +40,8 @@ class Cholesky:
         if not scaled.diagonal().max(initial=0) > noise:  # LAPACK accepts any positive first pivot
             return cls(np.zeros((len(A), 0)), np.arange(len(A)))
         packed, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=noise, lower=1, overwrite_a=1)
-        lower = np.triu(packed.T[:rank]).T  # stays in the column order that LAPACK reads without a copy
-        lower *= scale[pivots - 1, None]
+        lower = packed[:, :rank]  # stays in the column order that LAPACK reads without a copy
+        lower *= (np.arange(rank)[:, None] <= np.arange(len(A))).T * scale[pivots - 1, None]
         return cls(lower, pivots - 1)
 
     @property
@@ -58,6 +58,14 @@ class Cholesky:
         x = np.zeros_like(rhs)
         x[basis] = solve_triangular(square, solve_triangular(square, rhs[basis]), transposed=True)
         return x
+
+
+def positive_inverse(A: Array) -> Callable[[Array], Array]:
+    """Multiplication by the inverse of a positive definite A, or by what rounding leaves of that."""
+    if len(A) <= 1:
+        return lambda rhs: rhs / A.flat[0] if A.size and A.flat[0] > 0 else 0 * rhs
+    factor, failed = lapack.dpotrf(A.T, lower=1, clean=0)
+    return Cholesky.of(A).solve if failed else lambda rhs: lapack.dpotrs(factor, rhs, lower=1)[0]
 
 
 def solve_semidefinite(G: Array, rhs: Array, noise: Array, sizes: Array | None = None) -> tuple[Array, bool]:
@@ -111,6 +119,8 @@ def weighted_gram(A: Matrix, weights: Array) -> Array:
     if not isinstance(A, np.ndarray):
         return dense(A.T @ A.multiply(weights[:, None]).tocsr())
     roots = np.sqrt(weights)[:, None]
+    if len(A) <= 2_000:
+        return (scaled := A * roots).T @ scaled
     return reduce(
         np.add, ((part := A[block] * roots[block]).T @ part for block in blocks(len(A), min(A.shape[1], 128)))
     )
@@ -139,7 +149,7 @@ def row_reduce(A: Array) -> tuple[Array, list[int]]:
 def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -149,8 +159,12 @@ def blas_threads_for(work: float) -> Iterator[None]:
     if work > _THREADED_WORK or not _thread_limit.acquire(blocking=False):
         yield
         return
+    threaded = [(pool, count) for pool in _thread_pools() if (count := pool.get_num_threads()) != 1]
     try:
-        with _thread_pools().limit(limits=1):
-            yield
+        for pool, _ in threaded:
+            pool.set_num_threads(1)
+        yield
     finally:
+        for pool, count in threaded:
+            pool.set_num_threads(count)
         _thread_limit.release()

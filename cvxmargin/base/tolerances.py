@@ -18,7 +18,8 @@ DISTRIBUTION_SUM = 1e-6  # lets through probabilities that were normalised in si
 GOOD_GAP = 1e-13  # no effort is spent on making a gap smaller than this
 NOISE = 4 * EPSILON  # a residual within this share of its terms is rounding
 SUSPECT = 1e-11  # a difference this small may be rounding that has grown, so it is looked at again
-HANDOVER = 1e-8  # at this relative gap the split of the samples is clear, and pivots are cheaper than interior steps
+SPLIT = 3e-3  # with scores this near their aims, it is nearly settled which samples are free, and pivots take over
+HANDOVER = 1e-8  # the same for the interior-point method, as a relative gap
 SETTLED_LOGITS = 1e-14  # the error in the logits that the last Newton step may leave
 LINEAR_LOGITS = 1e-5  # a step that moves no logit by more is linear to within RELATIVE
 

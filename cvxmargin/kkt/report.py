@@ -11,6 +11,7 @@ from ..base.numbers import Number, distance, printable, show
 from ..base.tolerances import COARSE_GAP
 
 _SHOWN_SAMPLES = 60
+_TINY = np.finfo(float).tiny  # a subnormal number would slow the division a hundredfold
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,15 @@ def measure(
     name: str, formula: Formula, violation: Any, tolerance: Any, place: Callable[[int], str] | None = None
 ) -> Condition:
     """Judge `violation` <= `tolerance` entry by entry, and keep the worst. `place` names an index of the first axis."""
-    violation = np.atleast_1d(violation)
-    tolerance = np.broadcast_to(tolerance, violation.shape)
-    if violation.dtype == object:
+    violation, tolerance = np.atleast_1d(violation), np.asarray(tolerance)
+    if violation.dtype == object or not tolerance.ndim:
         index = int(violation.argmax())
     else:
         with np.errstate(all="ignore"):
-            index = int((violation / (tolerance + np.finfo(float).smallest_subnormal)).argmax())
-    residual, allowed = violation.item(index), tolerance.item(index)
+            index = int((violation / (tolerance + _TINY)).argmax())
+    if tolerance.ndim and tolerance.shape != violation.shape:
+        tolerance = np.broadcast_to(tolerance, violation.shape)
+    residual, allowed = violation.item(index), tolerance.item(index * bool(tolerance.ndim))
     if residual <= 0:
         return Condition(name, formula, type(residual)(0), allowed)
     worst = index // (violation.size // len(violation)) if place else None

@@ -67,6 +67,7 @@ class BoxQP:
     ridge: Array
     equalities: tuple[Equality, ...] = ()
     rows: Array | None = None  # None when unknown j belongs to sample j
+    unit: float | None = None  # the size of a score, where the targets do not show it
 
     @property
     def is_exact(self) -> bool:
@@ -88,6 +89,8 @@ class BoxQP:
     @cached_property
     def target_scale(self) -> float:
         """How far apart the targets ask the scores to be. It is 0 when only the equalities drive α."""
+        if self.unit is not None:
+            return self.unit
         target = floats(self.target)
         spreads = [np.ptp(target[members & self.movable]) / 2 for members, _ in self.equalities]
         return float(max(spreads, default=abs(target).max()))
@@ -101,6 +104,12 @@ class BoxQP:
     @cached_property
     def is_bounded(self) -> bool:
         return bool(self.low.min() > -math.inf and self.high.max() < math.inf)
+
+    def typical_multiplier(self, unit: float) -> float:
+        """The width of the box, or with no upper bound, an α that moves a score by `unit`."""
+        if self.is_bounded:
+            return float((self.high - self.low)[self.movable].mean())
+        return float(unit / (self.ridge.mean() or self.space.squared_radius or 1))
 
     def face(self, unknowns: Array) -> Face:
         return Face(len(unknowns), self.group[unknowns] if self.equalities else None)
@@ -144,7 +153,7 @@ class BoxQP:
         memberships = [members[unknowns] + 0 * self.target[unknowns] for members, _ in self.equalities]
         return np.column_stack([vectors - vectors[0], *memberships])
 
-    def restricted(self, unknowns: Array, alpha: Array, scores: Array) -> "BoxQP":
+    def restricted(self, unknowns: Array, alpha: Array, scores: Array, unit: float | None = None) -> "BoxQP":
         """The programme in these unknowns, while the others keep their `alpha` and add these `scores`."""
         held = alpha.copy()
         held[unknowns] = 0
@@ -155,6 +164,7 @@ class BoxQP:
             **{name: getattr(self, name)[unknowns] for name in ("low", "high", "ridge")},
             equalities=tuple(equality for equality in equalities if equality.members.any()),
             rows=self.samples(unknowns),
+            unit=unit,
         )
 
     # The two objectives

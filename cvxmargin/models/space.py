@@ -4,8 +4,9 @@ Both spaces describe a weight vector by `weights`. These are w itself in the lin
 coefficients αᵢ of w = Σ αᵢφ(xᵢ) in a kernel's.
 """
 
+import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..base.arrays import (
     is_rational,
     product,
     squared_row_norms,
+    submatrix,
     to_flint,
 )
 from ..base.errors import InputError
@@ -30,7 +32,9 @@ from ..base.linalg import Cholesky
 from ..base.numbers import Number
 from ..kernels import RBF, Kernel, Polynomial, Precomputed
 
-_HELD_SAMPLES = 2_000  # up to here the whole kernel matrix is kept, at 32 MB
+_HELD_SAMPLES = 1_200  # up to here the whole kernel matrix is always kept
+_SMALL_COPY = 250_000  # entries
+_EXPANDED = 100  # gamma‖x‖² up to which ‖x − z‖² is expanded into a matrix product, at a few roundings' cost
 _LARGEST_KERNEL = 1e200  # leaves room to multiply by λ
 
 
@@ -47,6 +51,12 @@ class LinearSpace:
         if is_rational(X) or not movable:
             return
         # A column is moved only when it lies further from 0 than it is wide. The subtraction is then exact.
+        if isinstance(X, np.ndarray):  # a few rows usually show that no column is that far out
+            few = X[:: 1 + len(X) // 16][counted[:: 1 + len(X) // 16]]
+            if len(few) and (abs(few).min(axis=0) <= few.max(axis=0) - few.min(axis=0)).all():
+                return
+        elif np.bincount(X.indices).max(initial=0) < counted.sum():  # every column has a zero
+            return
         low, high = self._ranges()
         nearest = np.clip(0, low, high)
         self.centre = np.where(abs(nearest) > high - low, nearest, 0)
@@ -64,8 +74,12 @@ class LinearSpace:
         return np.maximum(-low, high)
 
     @cached_property
+    def diagonal(self) -> Array:
+        return squared_row_norms(self.X)
+
+    @cached_property
     def squared_radius(self) -> float:
-        return float(squared_row_norms(self.X)[self.counted].max())
+        return float(self.diagonal[self.counted].max())
 
     @property
     def terms(self) -> int:
@@ -87,7 +101,7 @@ class LinearSpace:
 
     def weight_sizes(self, alpha: Array) -> Array:
         """Σ |αᵢxᵢ|, the scale of the rounding in `weights_of`."""
-        return np.sum([rows.T @ abs(alpha[block]) for block, rows in self._magnitudes()], axis=0)
+        return reduce(np.add, (rows.T @ abs(alpha[block]) for block, rows in self._magnitudes()))
 
     def scores(self, weights: Array) -> tuple[Array, Array]:
         """w·xᵢ for every sample, and the scale of its rounding."""
@@ -112,13 +126,25 @@ class LinearSpace:
         limits.require_dense(len(rows), len(columns), "the samples' inner products")
         return product(self.X[rows], self.X[columns].T)
 
+    def products(self, rows: Array | None, columns: Array, v: Array, rough: bool = False) -> Array:
+        """gram(rows, columns) @ v without that matrix. None stands for every row."""
+        return (self.X if rows is None else self.X[rows]) @ (self.X[columns].T @ v)
+
     def coordinates(self, rows: Array) -> Array:
         """One vector for each of `rows`, with the same linear dependences as those samples."""
         return compact(self.X[rows])
 
     def _magnitudes(self) -> Iterator[tuple[slice, Matrix]]:
-        for block in [slice(None)] if sparse.issparse(self.X) else blocks(*self.X.shape):
-            yield block, abs(self.X if sparse.issparse(self.X) else self.X[block])
+        if self._absolute is not None:
+            return iter([(slice(None), self._absolute)])
+        return ((block, abs(self.X[block])) for block in blocks(*self.X.shape))
+
+    @cached_property
+    def _absolute(self) -> Matrix | None:
+        """|X|, unless that would be a large copy."""
+        if not isinstance(self.X, np.ndarray):
+            return self.X if self.X.data.min(initial=0) >= 0 else abs(self.X)
+        return abs(self.X) if self.X.size <= _SMALL_COPY else None
 
 
 class KernelSpace:
@@ -139,7 +165,9 @@ class KernelSpace:
     def matrix(self) -> Array:
         m = self.X.shape[0]
         limits.require_dense(m, m, "the kernel matrix", "use fewer samples, or the linear kernel")
-        return dense(self.X) if isinstance(self.kernel, Precomputed) else self.against(self.X, self._everything)
+        return (
+            dense(self.X) if isinstance(self.kernel, Precomputed) else self._block(self._everything, self._everything)
+        )
 
     @cached_property
     def factor(self) -> Array:
@@ -166,14 +194,53 @@ class KernelSpace:
         """The error in a kernel value, in roundings of that value."""
         if isinstance(self.kernel, RBF):
             reach = float(self.kernel.gamma) * squared_row_norms(self.X).max()
-            return 1 + self.roundings * reach**0.5 + sparse.issparse(self.X) * min(reach, self.X.shape[1])
+            expanded = 0 if self._exponents is None else -self._exponents[0][:, -2].mean()
+            return 1 + expanded + self.roundings * reach**0.5 + sparse.issparse(self.X) * min(reach, self.X.shape[1])
         return (1 + self.roundings) * self.kernel.degree if isinstance(self.kernel, Polynomial) else 1
+
+    @cached_property
+    def _exponents(self) -> tuple[Array, Array] | None:
+        """Matrices whose rows multiply to log₂ k(x, z), where that loses next to nothing. exp2 is the quicker call."""
+        if not isinstance(self.kernel, RBF) or not isinstance(self.X, np.ndarray):
+            return None
+        X = (self.X - self.X.mean(axis=0)) * (float(self.kernel.gamma) / math.log(2)) ** 0.5
+        norms, ones = -squared_row_norms(X), np.ones(len(X))
+        return (np.c_[2 * X, norms, ones], np.c_[X, ones, norms]) if -norms.min() <= _EXPANDED else None
+
+    @property
+    def _is_held(self) -> bool:
+        return self.X.shape[0] <= _HELD_SAMPLES or isinstance(self.kernel, Precomputed) or "matrix" in vars(self)
+
+    def _block(self, rows: Array, columns: Array) -> Array:
+        if self._exponents is None:
+            return self.against(self.X[rows], columns)
+        left, right = self._exponents
+        exponents = left[rows] @ (right if columns is self._everything else right[columns]).T
+        return np.exp2(exponents, out=exponents)
 
     def gram(self, rows: Array, columns: Array) -> Array:
         limits.require_dense(len(rows), len(columns), "a block of the kernel matrix")
-        if self.X.shape[0] <= _HELD_SAMPLES or isinstance(self.kernel, Precomputed) or "matrix" in vars(self):
-            return self.matrix[np.ix_(rows, columns)]
-        return self.against(self.X[rows], columns)
+        return submatrix(self.matrix, rows, columns) if self._is_held else self._block(rows, columns)
+
+    def _strips(self, rows: Array | None, columns: Array) -> Iterator[tuple[slice, Array]]:
+        """gram(rows, columns)ᵀ, a few of `columns` at a time."""
+        for part in blocks(len(columns), self.X.shape[0] if rows is None else len(rows)):
+            whole = rows is None and self._is_held
+            yield (
+                part,
+                self.matrix[columns[part]]
+                if whole
+                else self.gram(columns[part], self._everything if rows is None else rows),
+            )
+
+    def products(self, rows: Array | None, columns: Array, v: Array, rough: bool = False) -> Array:
+        """gram(rows, columns) @ v without that matrix. None is every row, and `rough` allows single precision."""
+        if rough and rows is None and self._exponents is not None and not self._is_held:
+            left, right = self._exponents[0][columns].astype(np.float32), self._exponents[1].T.astype(np.float32)
+            left, weights = left * np.float32(math.log(2)), v.astype(np.float32)
+            parts = (weights[part] @ np.exp(left[part] @ right) for part in blocks(len(v), self.X.shape[0]))
+            return reduce(np.add, parts, np.zeros(self.X.shape[0]))
+        return reduce(np.add, (v[part] @ K for part, K in self._strips(rows, columns)))
 
     def weights_of(self, alpha: Array) -> Array:
         return alpha
@@ -183,10 +250,10 @@ class KernelSpace:
         used = np.flatnonzero(weights)
         if is_rational(self.X):
             return product(self.matrix[:, used], weights[used]), np.zeros(len(weights), int)
-        scores, sizes = np.zeros(len(weights)), np.zeros(len(weights))
-        for block in blocks(len(weights), len(used)) if used.size else ():
-            K = self.gram(self._everything[block], used)
-            scores[block], sizes[block] = K @ weights[used], abs(K) @ abs(weights[used])
+        scores, sizes, alpha = np.zeros(len(weights)), np.zeros(len(weights)), weights[used]
+        for part, K in self._strips(None, used):
+            scores += alpha[part] @ K
+            sizes += abs(alpha[part]) @ (K if isinstance(self.kernel, RBF) else abs(K))
         return scores, sizes
 
     def shift(self, weights: Array) -> Any:

@@ -14,9 +14,10 @@ from scipy.linalg import lapack
 from ..base import limits
 from ..base.arrays import Array, Matrix, dense, product, rounding
 from ..base.linalg import Cholesky, solve_semidefinite, solve_triangular, weighted_gram
-from ..base.tolerances import NOISE
+from ..base.tolerances import NOISE, TIE
 from ..models.boxqp import BoxQP, Face
 from ..models.space import LinearSpace
+from .curvature import Curvature, is_large
 
 _ORTHOGONAL_WORK = 2e8  # past this many operations, a wide face takes the cheaper and less accurate Gram matrix
 _FEW_ROWS = 50  # so few cost nothing to take one by one, which is the more accurate way
@@ -33,6 +34,8 @@ def best_move(qp: BoxQP, rows: Array, face: Face, residual: Array, noise: Array)
     n, d, linear = len(rows), qp.space.X.shape[1], isinstance(qp.space, LinearSpace)
     if _is_ridge_regression(qp, rows) and n > 2 * d + (2 if qp.is_exact else _FEW_ROWS):
         return _through_features(qp, rows, residual)
+    if not qp.is_exact and is_large(qp, n) and not (linear and n > 2 * d and n * d <= limits.DENSE_ENTRIES // 4):
+        return _by_conjugate_gradients(qp, rows, residual, noise)
     residual, noise = face.reduce(residual), face.reduce(noise, +1)
     affordable = (n > 2 * d or n * d * min(n, d) <= _ORTHOGONAL_WORK) and n * d <= limits.DENSE_ENTRIES // 4
     if linear and affordable and not qp.is_exact:
@@ -46,6 +49,14 @@ def best_move(qp: BoxQP, rows: Array, face: Face, residual: Array, noise: Array)
         )
         move = Move(delta, None, is_ray)
     return move._replace(alpha=face.expand(move.alpha))
+
+
+def _by_conjugate_gradients(qp: BoxQP, rows: Array, residual: Array, noise: Array) -> Move:
+    """A trace of ridge turns a ray into a long step, which a bound stops just the same."""
+    members = [members[rows] for members, _ in qp.equalities if members[rows].any()]
+    flags = np.array(members, float).reshape(-1, len(rows)).T
+    solve = Curvature(qp, rows).solver(qp.ridge[rows] + TIE * qp.space.squared_radius, flags)
+    return Move(solve(residual, np.zeros(len(members)), noise.min() / 2)[0])
 
 
 def _is_ridge_regression(qp: BoxQP, rows: Array) -> bool:
@@ -107,7 +118,7 @@ def design(qp: BoxQP, rows: Array | None = None) -> Matrix:
         return X
     if not isinstance(X, np.ndarray):
         return sparse.csr_array(sparse.hstack([X, *flags], dtype=float))
-    A = np.empty((len(X), X.shape[1] + len(flags)), X.dtype, order="F")  # columns are what gets scaled and summed
+    A = np.empty((len(X), X.shape[1] + len(flags)), X.dtype)
     A[:, : X.shape[1]], A[:, X.shape[1] :] = X, 1 * np.hstack(flags)
     return A
 

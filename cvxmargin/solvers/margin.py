@@ -113,7 +113,7 @@ def raw_point(problem: MarginProblem, form: str, solver: str | None) -> SVMPoint
 def iterates(problem: MarginProblem) -> Iterator[SVMPoint]:
     d = problem.X.shape[1]
     for iterate in interior.iterates(problem.qp):
-        w = iterate.weights[:d] if iterate.weights is not None and problem.kernel is None else None
+        w = iterate.weights[:d] if iterate.weights is not None and iterate.has_w and problem.kernel is None else None
         yield SVMPoint(iterate.alpha.reshape(problem.signs.shape) * problem.signs, w=w)
 
 

@@ -23,3 +23,16 @@ class Proposal:
         pushed = alpha + max(abs(alpha).max() / unit, 1 / (qp.space.squared_radius or math.inf)) * self.slope
         alpha = np.where(pushed <= qp.low, qp.low, np.where(pushed >= qp.high, qp.high, alpha))
         return qp.balanced(alpha, abs(self.slope))
+
+
+@dataclass(frozen=True)
+class Iterate(Proposal):
+    """Where an iterative method stands. Its weights end with the offsets, and begin with w if it `has_w`."""
+
+    weights: Array | None
+    converged: bool
+    has_w: bool = False
+
+    def offsets(self, qp: BoxQP) -> Array:
+        assert self.weights is not None
+        return self.weights[len(self.weights) - len(qp.equalities) :]

@@ -1,4 +1,4 @@
-"""The interior-point method on a tall, linear `BoxQP`, where only the unknowns near their kinks need it.
+"""A tall, linear `BoxQP`, in which only the unknowns near their kinks need a solver.
 
 A subsample locates the margin. The unknowns far from it are taken to be at a bound: those at 0 are set aside, and the
 others are merged into one heavy unknown for each sign. Any unknown that proves to be on the wrong side joins the band.
@@ -12,11 +12,14 @@ from scipy import sparse
 from ..base.arrays import Array, Matrix
 from ..models.boxqp import BoxQP, Equality
 from ..models.space import LinearSpace
-from .interior import Iterate, solve_interior
+from .augmented import solve_augmented
+from .interior import solve_interior
+from .proposal import Iterate
 
 _THINNING = 8
 _BAND = 3  # a subsample of n misplaces the margin by about √(d/n); the band is this many times as wide
 _ROUNDS = 4
+_TALL = 10_000  # with fewer unknowns, solving twice costs more than it saves
 
 
 def solve_tall(qp: BoxQP) -> Iterate:
@@ -24,25 +27,31 @@ def solve_tall(qp: BoxQP) -> Iterate:
     n, d = len(qp.target), qp.space.X.shape[1]
     width = int(_BAND * (_THINNING * (d + 1) * n) ** 0.5)
     if (
-        width >= qp.movable.sum() / 3
+        n < _TALL
+        or width >= qp.movable.sum() / 3
         or (thinned := _thinned(qp)) is None
         or (rough := solve_tall(thinned)).weights is None
+        or not rough.has_w
     ):
-        return solve_interior(qp)
+        return _directly(qp)
     residual = _residual(qp, rough.weights)
     rising, band = residual > 0, np.zeros(n, bool)
     band[np.argpartition(np.where(qp.movable, abs(residual), np.inf), width)[:width]] = True
     for _ in range(_ROUNDS):
         rows, alpha = np.flatnonzero(band), np.where(rising, qp.high, qp.low)
         merged = _merged(qp, rows, np.where(band, 0, alpha))
-        if merged is None or len(rows) > n / 2 or (answer := solve_interior(merged)).weights is None:
+        if merged is None or len(rows) > n / 2 or (answer := _directly(merged)).weights is None or not answer.has_w:
             break
         residual = _residual(qp, answer.weights)
         if not (misplaced := ~band & qp.movable & ((residual > 0) != rising)).any():
             alpha[rows], residual[rows] = answer.alpha[: len(rows)], answer.slope[: len(rows)]
             return replace(answer, alpha=alpha, slope=residual)
         band |= misplaced
-    return solve_interior(qp)
+    return _directly(qp)
+
+
+def _directly(qp: BoxQP) -> Iterate:
+    return answer if (answer := solve_augmented(qp)).converged else solve_interior(qp)
 
 
 def _residual(qp: BoxQP, weights: Array) -> Array:

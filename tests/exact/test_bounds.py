@@ -14,7 +14,7 @@ from solution_files import IRRATIONAL, RATIONAL
 
 import cvxmargin as cm
 from cvxmargin.base import limits
-from cvxmargin.exact import bounds_softmax, bounds_box
+from cvxmargin.exact import bounds_box, bounds_softmax
 from cvxmargin.exact.balls import Work, fraction
 from cvxmargin.kernels import RBF, Polynomial, Precomputed
 

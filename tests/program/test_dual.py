@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import cvxpy as cp
 import numpy as np
 import pytest
+from program.duality import assert_dual, optimum
 from scipy import sparse
 
 import cvxmargin as cm
 from cvxmargin.program.model import Model
-from program.duality import assert_dual, optimum
 
 RNG = np.random.default_rng(0)
 y = np.resize([1.0, -1.0], 12)

@@ -1,0 +1,93 @@
+"""Solving a `BoxQP` through the samples' inner products, a block at a time when there are many.
+
+Each round solves for the free unknowns and the worst violators while the rest stay at their bounds. It needs the
+inner products of that block, and one column for each unknown that moved.
+"""
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..base.progress import progress
+from ..base.tolerances import SPLIT, TIE
+from ..models.boxqp import BoxQP
+from .augmented import solve_augmented, violations
+from .curvature import Curvature, is_sparse
+from .primal_dual import solve_primal_dual
+from .proposal import Iterate
+from .systems import SampleSystem
+
+_NEWCOMERS = 300  # each round, or as many as are free if that is more
+_ONE_BLOCK = 3_500  # unknowns, whose matrix takes 100 MB; it is computed whole if much of it will be needed
+_TRIES = 3  # after this many failures in a row, the quick method is given up
+_ROUNDS = 1_000
+
+
+def solve_blockwise(qp: BoxQP) -> Iterate:
+    n = len(qp.target)
+    lots = np.random.default_rng(0).random(n)  # at first all violations are equal, and a block should be a fair sample
+    alpha = qp.balanced(np.zeros(n).clip(qp.low, qp.high), lots)
+    scores, whole, tries = _change_in_scores(qp, alpha), is_sparse(qp) or n <= 4 * _NEWCOMERS, _TRIES
+    offsets = np.array([np.median((qp.target - scores)[members]) if alpha.any() else 0 for members, _ in qp.equalities])
+    with progress("solving in blocks") as report:
+        for number in range(_ROUNDS):
+            slope = qp.residual(scores, offsets) - qp.ridge * alpha
+            unit = qp.target_scale or max(abs(slope).mean(), TIE / SPLIT * qp.space.squared_radius * abs(alpha).sum())
+            violation = violations(qp, alpha, slope) / unit
+            if (worst := violation.max()) <= SPLIT / 10:
+                return Iterate(alpha, slope, None, True)
+            violators = int((violation > SPLIT / 10).sum())
+            rows = np.arange(n) if whole else _block(qp, alpha, slope * (1 + 1e-6 * lots), violators)
+            report(f"round {number + 1}, {len(rows):,} samples in play, {violators:,} to move")
+            K = Curvature(qp, rows)
+            block = qp if whole else qp.restricted(rows, alpha, scores[rows] - K.times(alpha[rows]), unit)
+            system, start = (
+                SampleSystem(block, K),
+                Iterate(alpha[rows], slope[rows], np.append(alpha[rows], offsets), False),
+            )
+            answer = start
+            if tries:
+                damping = min(worst, 1) * unit / block.typical_multiplier(unit)
+                answer = solve_primal_dual(block, system, start, damping, 0 if whole else violators // 100)
+            tries = _TRIES if answer.converged else max(0, tries - 1)
+            if not answer.converged and whole and number and not is_sparse(qp):
+                whole = False
+                continue
+            if not answer.converged:
+                answer = solve_augmented(
+                    block, system, start, SPLIT / 10 if whole else max(min(worst, 1) / 10, SPLIT / 100)
+                )
+            if whole or not answer.converged:
+                alpha[rows], slope[rows] = answer.alpha, answer.slope
+                return Iterate(alpha, slope, None, answer.converged)
+            whole = (
+                tries == _TRIES
+                and n <= _ONE_BLOCK
+                and not number
+                and block.interior(answer.alpha).sum() > len(rows) / 5
+            )
+            change, offsets = np.zeros(n), answer.offsets(block)
+            change[rows], alpha[rows] = answer.alpha - alpha[rows], answer.alpha
+            scores += _change_in_scores(qp, change, rough=not whole)
+    return Iterate(alpha, slope, None, False)
+
+
+def _change_in_scores(qp: BoxQP, change: Array, rough: bool = False) -> Array:
+    coefficients = qp.on_samples(change)
+    if not (used := np.flatnonzero(coefficients)).size:
+        return np.zeros(len(change))
+    # Single precision is several times quicker, and will do while its errors stay below what decides the split.
+    rough = rough and np.finfo(np.float32).eps * np.linalg.norm(change) <= SPLIT / 300 * qp.target_scale
+    return qp.on_unknowns(qp.space.products(None, used, coefficients[used], rough))
+
+
+def _block(qp: BoxQP, alpha: Array, slope: Array, violators: int) -> Array:
+    """The free unknowns, and in each equality those that most want to rise and to fall, or least want not to."""
+    free = qp.interior(alpha)
+    groups = [members for members, _ in qp.equalities] or [qp.movable]
+    share = min(max(_NEWCOMERS, free.sum()), 2 * violators + _NEWCOMERS // 5) // (2 * len(groups))
+    rows = [np.flatnonzero(free)]
+    for members in groups:
+        for sign, bound in ((1, qp.low), (-1, qp.high)):
+            pool = np.flatnonzero(members & qp.movable & (alpha == bound))
+            rows.append(pool if len(pool) <= share else pool[np.argpartition(-sign * slope[pool], share)[:share]])
+    return np.sort(np.concatenate(rows))
