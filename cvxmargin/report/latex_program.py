@@ -10,9 +10,9 @@ from flint import fmpq
 from ..base.arrays import from_fmpq
 from ..base.limits import require_at_most
 from ..exact.programs.answers import ExactSolution, NoOptimum
-from ..exact.programs.formulas import symbol
 from ..exact.programs.limits import LATEX_ROWS, LATEX_UNKNOWNS
 from ..exact.programs.qp import Row, Vector, as_fractions, dot, times, transpose
+from ..program.symbols import symbol
 from . import tex
 
 _SHORT_SYMBOL = re.compile(r"[A-Za-z]|\\[A-Za-z]+")  # one letter, which can take a subscript
@@ -26,8 +26,9 @@ class ProgramWorking:
         require_at_most(len(self.qp.b), LATEX_ROWS, "rows in a worked solution", remedy)
         named, letters = {}, set()
         for part in self.names.variables:
-            letter = symbol(part.name).latex
-            letters.add(letter := letter if _SHORT_SYMBOL.fullmatch(letter) else rf"\text{{{tex.text(part.name)}}}")
+            letter = symbol(part.name).latex.strip()
+            short = _SHORT_SYMBOL.fullmatch(letter) and letter not in letters
+            letters.add(letter := letter if short else rf"\text{{{tex.text(part.name)}}}")
             for index, j in reversed(list(np.ndenumerate(part.places))):
                 named[int(j)] = f"{letter}_{{{','.join(map(str, index))}}}" if index else letter
 

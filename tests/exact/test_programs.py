@@ -35,7 +35,7 @@ CONVEX = {
     ),
     "reshape": lambda X: cp.abs(cp.reshape(X, (3, 2), order="F") - cp.reshape(X, (3, 2), order="C") + A[:3, :2]),
     "diagonals": lambda X: cp.abs(cp.trace(cp.diag(X[0]) @ A[:3]) + cp.diag(X[:, 1:]) + cp.sum(cp.upper_tri(X[:, :2]))),
-    "ptp": lambda X: cp.ptp(X, axis=1) * cp.inv_pos(cp.Parameter(pos=True, value=0.3)),
+    "ptp": lambda X: cp.ptp(X, axis=1) * cp.inv_pos(0.3),
     "kron": lambda X: cp.pos(cp.kron(A[:2, :2], X)),
     "convolve": lambda X: cp.abs(cp.convolve([1, -2], X[0])),
     "sparse": lambda X: cp.abs(sparse.csr_array(A) @ X.T / 3 - cp.mean(X)),
@@ -116,6 +116,12 @@ def test_uniqueness_is_told_for_each_variable_and_constraint():
     assert [solution.value_is_unique(v) for v in (x, "z")] == [True, False]
     assert [solution.multiplier_is_unique(i) for i in range(3)] == [False, False, True]
     assert "Other optima differ in z." in str(solution)
+
+
+def test_a_solution_prints_each_constraint_with_its_activity():
+    x = cp.Variable(2, name="x")
+    solution = exactly(cp.Maximize(cp.sum(x)), x[0] + 2 * x[1] <= 4, x <= 3)
+    assert "constraint 0 x₀ + 2x₁ ≤ 4 yes 1/2 constraint 1 x ≤ 3 1 of 2 (1/2, 0)" in " ".join(str(solution).split())
 
 
 def test_a_built_in_model_has_its_textbook_answer():

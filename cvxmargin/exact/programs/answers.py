@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 _SHOWN = 8  # items in a sentence
-_SHOWN_ROWS = 20
+SHOWN_ROWS = 20  # constraints in a printed table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,7 +75,7 @@ class ExactSolution(ProgramSolution):
 
     def display(self) -> Iterator[Block]:
         *tables, verdict = super().display()
-        yield from tables
+        yield from (*tables, *self.names.legend)
         variables, constraints = map(_listed, self.not_unique())
         remarks = [f"Other optima differ in {variables}." if variables else "The optimal values are unique."]
         if self.constraints:
@@ -168,10 +168,10 @@ class NoOptimum(Displayed):
         if self.outcome == "infeasible":
             yield "Infeasible. These constraints, added with these weights, give 0 ≤ −1."
             weighted = self._weighted_rows()
-            rows = [[weight, source, self._row_text(i)] for i, weight, source in weighted[:_SHOWN_ROWS]]
+            rows = [[weight, source, self._row_text(i)] for i, weight, source in weighted[:SHOWN_ROWS]]
             yield Table(["weight", "constraint", "which says"], rows)
-            if len(weighted) > _SHOWN_ROWS:
-                yield f"… and {len(weighted) - _SHOWN_ROWS:,} more."
+            if len(weighted) > SHOWN_ROWS:
+                yield f"… and {len(weighted) - SHOWN_ROWS:,} more."
         else:
             way = "lowers" if self.names.sense > 0 else "raises"
             yield f"Unbounded. Each step along the ray stays feasible, and {way} the objective by at least 1."

@@ -23,14 +23,6 @@ class Pieces(Displayed, tuple):
             yield f"… and {len(self) - _SHOWN_PIECES:,} more. Print any one by its position."
 
 
-def symbol(name: str) -> Formula:
-    """A user's name as mathematics. Only letters and digits reach the LaTeX."""
-    if name in ("lam", "lambda", "λ"):
-        return Formula("λ", r"\lambda")
-    plain = "".join(c for c in name if c.isascii() and c.isalnum())
-    return Formula(name, name if len(name) == 1 and plain.isalpha() else rf"\mathit{{{plain or 'p'}}}")
-
-
 def vector(constant: Array, rate: Array, symbol: Formula) -> Formula:
     """The entries of constant + symbol·rate, row by row."""
     pairs = zip(constant.flat[:_SHOWN_ENTRIES], rate.flat[:_SHOWN_ENTRIES], strict=True)

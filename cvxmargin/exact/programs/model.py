@@ -10,7 +10,8 @@ from ...base.errors import InputError
 from ...program.rational import PARAMETER, Polynomial, terms
 from ...program.reading import Program
 from ...program.trees import Constraint, Expression
-from .answers import ExactSolution, checked
+from ...program.typeset import Typesetter
+from .answers import SHOWN_ROWS, ExactSolution, checked
 from .engine import require_small, solve_qp
 from .names import NOWHERE, Names, Part
 from .qp import ONE, ZERO, ParametricQP, Proof
@@ -36,11 +37,19 @@ class Unfolded:
         unfolding = Unfolding(symbolic)
         variables = [Part(name, _places(unfolding.read(v)), v.id) for name, v in program.variables.items()]
         objective = unfolding.read(program.objective).item()
-        parts = {id(c): Part(name, unfolding.constrain(c), c.id) for name, c in program.constraints.items()}
+        writer, parts, legend = Typesetter(program), {}, []
+        for name, constraint in program.constraints.items():
+            parts[id(constraint)] = Part(
+                name, unfolding.constrain(constraint), constraint.id, writer.formula(constraint)
+            )
+            if len(parts) <= SHOWN_ROWS:
+                legend = list(writer.legend())
         constraints = list(program.cvxpy.constraints)
         fixed = {p.id: unfolding.read(p) for c in constraints if _has_atoms(c) for p in c.parameters()}
         ratios = {value: from_fmpq(ratio) for value, ratio in unfolding.ratios.items()}
-        names = Names(program.sense, variables, [parts[id(c)] for c in constraints], ratios, program.cvxpy)
+        names = Names(
+            program.sense, variables, [parts[id(c)] for c in constraints], ratios, program.cvxpy, tuple(legend)
+        )
         return cls(unfolding.programme(program.sense * objective), names, constraints, fixed, parameter)
 
     def solution(self, t: fmpq = ZERO, proof: Proof | None = None) -> ExactSolution:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...base.arrays import Array
-from ...base.display import Formula
+from ...base.display import Block, Formula
 from ...kkt.general.solution import ProgramSolution, SolvedConstraint, SolvedVariable
 from ...kkt.report import Report
 from .qp import ZERO, RationalQP, Vector, as_fractions
@@ -45,6 +45,7 @@ class Names:
     constraints: Sequence[Part]
     ratios: dict[float, Fraction] = field(default_factory=dict)  # floats that were read as simple ratios
     problem: "cp.Problem | None" = None
+    legend: tuple[Block, ...] = ()  # what the letters in the constraints' statements stand for
 
     def solved(
         self, x: Vector, y: Vector, active: Sequence[Array] = ()

@@ -18,10 +18,11 @@ from ...kkt.general.solution import ProgramSolution
 from ...program.rational import read_floats
 from ...program.rational_formulas import polynomial
 from ...program.reading import Program
+from ...program.symbols import symbol
 from .answers import ExactSolution, readings
 from .conditions import check
 from .engine import require_convex, solve_qp
-from .formulas import Pieces, interval, symbol, vector
+from .formulas import Pieces, interval, vector
 from .lines import Line, between, lines
 from .model import Unfolded
 from .names import Names
@@ -61,11 +62,11 @@ class ProgramPiece(Displayed):
         return sum(value * _read(t) ** k for k, value in enumerate(self._objective))
 
     def objective_formula(self) -> Formula:
-        return polynomial(self._objective, symbol(self.parameter))
+        return polynomial(self._objective, symbol(self.parameter).formula)
 
     def formulas(self) -> list[tuple[str, Formula]]:
         """The objective, each variable and each multiplier, as formulas in the parameter."""
-        t = symbol(self.parameter)
+        t = symbol(self.parameter).formula
         rows = [("objective", self.objective_formula())]
         for v, rate in zip(self._constant.variables, self._rate.variables, strict=True):
             rows.append((v.name, vector(v.value, rate.value, t)))
@@ -75,7 +76,8 @@ class ProgramPiece(Displayed):
 
     def display(self) -> Iterator[Block]:
         yield Table(
-            [], [("for", interval(self.start, self.stop, symbol(self.parameter))), *self.formulas()[:_SHOWN_ROWS]]
+            [],
+            [("for", interval(self.start, self.stop, symbol(self.parameter).formula)), *self.formulas()[:_SHOWN_ROWS]],
         )
 
     def bends_from(self, other: "ProgramPiece") -> bool:
@@ -141,7 +143,7 @@ class ProgramPath(Displayed):
 
     def display(self) -> Iterator[Block]:
         yield self.summary()
-        t = symbol(self.parameter)
+        t = symbol(self.parameter).formula
         rows = [
             (interval(piece.start, piece.stop, t), *(f for _, f in piece.formulas()[:2]))
             for piece in self.pieces[:_SHOWN_ROWS]
