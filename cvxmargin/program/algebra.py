@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from .trees import Expression, kind, rebuilt
+from .trees import Expression, kind, rebuilt, unwrapped
 
 Term: TypeAlias = tuple[float, Expression]  # a number times a product that has no number in front
 
@@ -138,8 +138,13 @@ def _nonlinear(node: Expression) -> Term:
     if name == "quad_over_lin" and (below := number(others[0])):
         scale, others = scale / below, [cp.Constant(1.0)]
     if name == "QuadForm":
+        matrix = fingerprint(unwrapped(node.args[1]))
         others, inverses = node.args[1:], [part.args[0] for _, part in inside if kind(part) == "MulExpression"]
-        if inside and len(inverses) == len(inside) and all(getattr(A, "of", None) is others[0] for A in inverses):
+        if (
+            inside
+            and len(inverses) == len(inside)
+            and all(fingerprint(getattr(A, "of", None)) == matrix for A in inverses)
+        ):
             inside, others = [(factor, part.args[1]) for factor, part in inside], [cp.psd_wrap(inverses[0])]
     return scale, rebuilt(node, [summed(inside, node.args[0].shape), *others])
 
@@ -172,8 +177,8 @@ def _applied(node: Expression, product: Expression) -> list[Term]:
             return [(product.size / node.size if name == "Sum" else 1.0, _shaped(scalar, node.shape))]
     if name in ("Sum", "reshape") and product.shape == node.shape:
         return [(1.0, product)]
-    if name == "reshape" and inner == "reshape" and (node.order == product.order or product.size in product.shape):
-        return _applied(node, product.args[0]) if node.order == product.order else [(1.0, rebuilt(node, [product]))]
+    if name == "reshape" and inner == "reshape" and node.order == product.order:
+        return _applied(node, product.args[0])
     if name == "transpose" and product.ndim <= 2 and node.axes is None:
         if product.ndim < 2 or (product.shape == node.shape and is_symmetric(product)):
             return [(1.0, product)]
@@ -182,10 +187,16 @@ def _applied(node: Expression, product: Expression) -> list[Term]:
     if name == "Sum" and not node.shape and inner == "multiply":
         for scalar, other in (product.args, product.args[::-1]):
             if kind(scalar) == "Promote":
-                return _entrywise(_shaped(scalar.args[0], ()), cp.sum(other))
+                return [(1.0, cp.multiply(_shaped(scalar.args[0], ()), cp.sum(other)))]
     if name == "index" and not node.shape and product.ndim == 1:
         if isinstance(product, cp.Constant):
             return _expanded(cp.Constant(node.numeric([product.value])))
+        if inner == "Hstack":
+            start, entry = 0, node.key[0].start
+            for part in product.args:
+                if start <= entry < start + part.size:
+                    return terms(cp.reshape(part, (part.size,), order="F")[entry - start])
+                start += part.size
         if inner == "multiply":
             return terms(cp.multiply(*(node.copy([factor]) for factor in product.args)))
     return [(1.0, rebuilt(node, [product]))]

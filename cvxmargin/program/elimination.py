@@ -7,11 +7,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..base.arrays import dense
+from ..base.arrays import Array, dense
 from .algebra import Made, Term, fingerprint, is_symmetric, simplified, summed, terms
 from .lagrangian import Lagrangian
 from .limits import FACTORED_ROWS, INVERTIBLE, SPELLED_ENTRIES
-from .trees import Constraint, Expression, kind, nodes, rebuilt, substituted
+from .trees import Constraint, Expression, kind, nodes, rebuilt, substituted, unwrapped
 
 _KEPT = 4  # the rank of a multiplier that a textbook would keep
 
@@ -43,6 +43,8 @@ class Reduction:
     def __init__(self, lagrangian: Lagrangian) -> None:
         self._of_constraints = {u.id for priced in lagrangian.priced for u in priced.multipliers}
         self._signs = {id(cone) for priced in lagrangian.priced for cone in priced.cone if len(priced.pairs) == 1}
+        forms = [one for one in lagrangian.replaced if kind(one.node) == "QuadForm"]
+        self._forms = {one.variables[0].id: fingerprint([unwrapped(one.node.args[1])]) for one in forms}
         self._values = [Part(value) for value in map(simplified, lagrangian.values)]
         self._parts = [Part(constraint) for constraint in lagrangian.constraints]
         self._equations = [Part(lagrangian.coefficient(x), x) for x in lagrangian.primal.values()]
@@ -64,13 +66,18 @@ class Reduction:
         return simplified(node)
 
     def _without_zero_weights(self, node: Expression) -> Expression:
-        """u log(u/0) only says that u = 0. Left in the objective, it is infinite at a solver's u = 1e-12."""
-        if kind(node) == "rel_entr" and node.args[1].is_constant() and not node.args[1].parameters():
-            u, t = node.args[0], np.broadcast_to(dense(node.args[1].value), node.shape)
-            if (t == 0).any() and u.shape == t.shape:
-                self._parts.append(Part((u if (t == 0).all() else u[t == 0]) == 0))
-                return cp.rel_entr(cp.multiply(1.0 * (t != 0), u) + (t == 0), t + (t == 0))
-        return rebuilt(node, [self._without_zero_weights(argument) for argument in node.args])
+        """a log(a/b) with a or b always 0 is a constraint. In the objective it is infinite at a solver's ±1e-12."""
+        node = rebuilt(node, [self._without_zero_weights(argument) for argument in node.args])
+        if kind(node) != "rel_entr" or node.args[0].shape != node.args[1].shape:
+            return node
+        (a, b), (a_zero, b_zero) = node.args, map(_always_zero, node.args)
+        if not (zero := a_zero | b_zero).any():
+            return node
+        if b_zero.any():
+            self._parts.append(Part((a if b_zero.all() else a[b_zero]) == 0))
+        if a_zero.any():
+            self._parts.append(Part((b if a_zero.all() else b[a_zero]) >= 0))
+        return cp.rel_entr(*(cp.multiply(1.0 - zero, part) + 1.0 * zero for part in (a, b)))
 
     def _use(self, equation: Part) -> None:
         found = terms(equation.node)
@@ -85,7 +92,8 @@ class Reduction:
                 return
             factor, product = found[place]
             rest = [(-other / factor, part) for other, part in found[:place] + found[place + 1 :]]
-            if (value := _solved(product, u, rest)) is not None:
+            value = _cancelled(product, rest) if self._forms.get(u.id) == fingerprint(product.args[:1]) else None
+            if (value := _solved(product, u, rest) if value is None else value) is not None:
                 self._equations.remove(equation)
                 self._substitute(Eliminated(equation.source, u, simplified(value)))
                 return
@@ -115,6 +123,23 @@ class Reduction:
 
 def _ids(node: Any) -> set[int]:
     return {leaf.id for leaf in nodes([node]) if isinstance(leaf, cp.Variable)}
+
+
+def _always_zero(node: Expression) -> Array:
+    """Which entries of an affine expression are zero at a generic point, and so everywhere."""
+    rng = np.random.default_rng(0)
+    generic = {leaf.id: cp.Constant(rng.uniform(1, 2, leaf.shape)) for leaf in node.variables() + node.parameters()}
+    return np.asarray(dense(substituted(node, generic).value) == 0)
+
+
+def _cancelled(product: Expression, rest: list[Term]) -> Expression | None:
+    """u = r, from Pu = Pr. A quadratic form's u occurs only as Pu, so it is no loss if P is singular."""
+    parts = [product, *(part for _, part in rest)]
+    if any(kind(part) != "MulExpression" or part.args[1].shape != product.shape for part in parts):
+        return None
+    if len({fingerprint(part.args[0]) for part in parts}) > 1:
+        return None
+    return summed([(factor, part.args[1]) for factor, part in rest], product.shape)
 
 
 def _solved(product: Expression, u: cp.Variable, rest: list[Term]) -> Expression | None:

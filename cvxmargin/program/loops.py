@@ -110,4 +110,4 @@ def _difference(node: Expression) -> Expression | None:
     if not x.is_affine() or fingerprint(node) not in (fingerprint(cp.diff(x)), fingerprint(x[1:] - x[:-1])):
         return None
     D = sparse.eye_array(node.size, x.size, k=1) - sparse.eye_array(node.size, x.size)
-    return Made(sparse.csc_array(D), "D", "which takes differences of neighbours") @ in_vector_form(x)
+    return Made(sparse.csc_array(D), "D", "takes differences of neighbours") @ in_vector_form(x)

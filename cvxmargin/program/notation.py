@@ -5,6 +5,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
+import numpy as np
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from .algebra import is_ones, number
@@ -27,7 +28,7 @@ from .symbols import (
     raised,
     times,
 )
-from .trees import Expression, kind
+from .trees import Expression, kind, nodes
 
 if TYPE_CHECKING:
     from .typeset import Typesetter
@@ -102,7 +103,7 @@ def _constraint(writer: "Typesetter", node: Any) -> Piece:
     if name in _RELATIONS:
         return filled(*_RELATIONS[name], writer.piece(node.args[0]), level=SUM)
     if name in ("Equality", "Inequality"):
-        by_line = any(getattr(side, "axis", None) is not None and kind(side) != "Sum" for side in node.args)
+        by_line = any(getattr(part, "axis", None) is not None and kind(part) != "Sum" for part in nodes(node.args))
         left, right = (spread(writer, side, "i" * (by_line and len(node.shape) == 1)) for side in node.args)
         turned = node.args[0].is_constant() and not node.args[1].is_constant()
         turned |= name == "Inequality" and _is_slack(node.args[0]) and not node.args[1].is_constant()
@@ -200,6 +201,8 @@ def _total(writer: "Typesetter", node: Expression, index: str) -> Piece:
         if x.ndim == 1:
             return times(_transposed(a), b if b.level > SERIES else b.within(PRODUCT))
         return filled("⟨#⟩", r"\langle #\rangle", listed([a, b]))
+    if kind(x) == "Sum":
+        return writer.piece(cp.sum(x.args[0]))
     letters = "ijk"[: x.ndim] if x.ndim <= 3 else "i"
     general = writer.piece(x, letters)
     sign = lowered(Piece("Σ", r"\sum"), letters)
@@ -230,14 +233,16 @@ def _index(writer: "Typesetter", node: Expression, index: str) -> Piece:
 
 
 def _selection(writer: "Typesetter", node: Expression, index: str) -> Piece:
+    if np.array_equal(node._select_mat.ravel("F"), np.arange(node.args[0].size)) and node.size in node.shape:
+        return writer.piece(cp.reshape(node.args[0], node.shape, order="F"))
     chosen = writer.piece(cp.Constant(node._select_mat))
     return filled("#[#]", "#[#]", writer.piece(node.args[0]).within(SYMBOL), chosen)
 
 
 def _norm(writer: "Typesetter", node: Expression, index: str) -> Piece:
     p = numeral(float(node.p)).formula
-    text = "" if node.p == 2 else f"_{p.text}"
-    return _by_axis(node, filled(f"‖#‖{text}", rf"\lVert #\rVert_{{{p.latex}}}", writer.piece(node.args[0])))
+    text, latex = ("", "") if node.p == 2 else (f"_{p.text}", f"_{{{p.latex}}}")
+    return _by_axis(node, filled(f"‖#‖{text}", rf"\lVert #\rVert{latex}", writer.piece(node.args[0])))
 
 
 def _squares(writer: "Typesetter", node: Expression, index: str) -> Piece:

@@ -22,14 +22,9 @@ def formulas(lagrangian: Lagrangian, reduction: Reduction) -> dict[int, Expressi
     found = {}
     for one in lagrangian.replaced:
         x, point = one.node.args[0], one.conjugate.point
-        singular = kind(one.node) == "QuadForm" and one.conjugate.slopes[0].variables()[0].id in _left(reduction)
-        if isinstance(x, cp.Variable) and point is not None and not singular:
+        if isinstance(x, cp.Variable) and point is not None:
             found[x.id] = reduction.resolved(point)
     return found
-
-
-def _left(reduction: Reduction) -> set[int]:
-    return {u.id for u in reduction.objective.variables()}
 
 
 def as_multipliers(lagrangian: Lagrangian, reduction: Reduction) -> dict[int, tuple[float, Constraint]]:

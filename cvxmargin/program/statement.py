@@ -51,12 +51,8 @@ def conditions(writer: Typesetter, constraints: Iterable[Constraint]) -> list[Pi
 
 
 def as_latex(lines: list[Line]) -> str:
-    rows = [rf"\text{{{escaped(words)}}} & {formula.latex}" for words, formula in lines]
-    return (
-        "\\begin{array}{ll}\n"
-        + " \\\\[0.5ex]\n".join(row.replace("& ", r"& \displaystyle ", 1) for row in rows)
-        + "\n\\end{array}"
-    )
+    rows = [rf"&\text{{{escaped(words)}}} && {formula.latex}" for words, formula in lines]
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
 def _labelled(piece: Piece, name: str) -> Piece:

@@ -54,3 +54,8 @@ def plainer(node: Expression) -> Expression:
             return cp.sum_squares(norm.args[0])
         return cp.sum(cp.square(norm.args[0]), axis=norm.axis, keepdims=norm.keepdims)
     return node
+
+
+def unwrapped(node: Expression) -> Expression:
+    """A matrix without the claims, such as psd_wrap, that were made about it."""
+    return unwrapped(node.args[0]) if kind(node).endswith("_wrap") else node

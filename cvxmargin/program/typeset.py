@@ -85,11 +85,9 @@ class Typesetter:
             usual = "ABFGHMPQ" if node.ndim > 1 else "y" * _is_signs(node) + "abcdfgh"
             name = unused(getattr(node, "letter", "") + usual, self.taken)
             self._learn(name, node)
-            what = (
-                f"a {' × '.join(map(str, node.shape))} matrix" if node.ndim > 1 else f"a vector of length {node.size}"
-            )
+            what = f"is {' × '.join(map(str, node.shape))}" if node.ndim > 1 else f"has {node.size:,} entries"
             self._legend.append(
-                f"{symbol(name).text} is {what}" + (f", {node.meaning}" if isinstance(node, Made) else "")
+                f"{symbol(name).text} {what}" + (f" and {node.meaning}" if isinstance(node, Made) else "")
             )
         return self._data[key]
 

@@ -75,6 +75,15 @@ def test_recovery_refuses_a_value_that_no_feasible_point_has():
         dual.recover()
 
 
+@pytest.mark.parametrize("wrap", [cp.psd_wrap, cp.Constant])
+def test_a_singular_kernel_matrix_cancels(wrap):
+    K, beta = X @ X.T, cp.Variable(12)
+    loss = cp.sum(cp.pos(1 - cp.multiply(y, K @ beta)))
+    primal = cp.Problem(cp.Minimize(cp.quad_form(beta, wrap(K)) / 2 + loss))
+    assert lines(cm.dualize(primal, names={"K": K, "y": y}))[0] == "maximise Σᵢ λᵢ − ½(y ∘ λ)ᵀK(y ∘ λ)"
+    assert assert_dual(primal) and cm.derive(primal).ok
+
+
 def test_a_small_programme_is_written_entry_by_entry():
     x = cp.Variable(2, nonneg=True, name="x")
     dual = assert_dual(cp.Problem(cp.Maximize(3 * x[0] + 5 * x[1]), [x[0] + 2 * x[1] <= 4, 3 * x[0] + x[1] <= 6]))

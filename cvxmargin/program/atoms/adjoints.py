@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ...base.arrays import dense
+from ...base.arrays import Array, dense
 from ...base.errors import InputError
 from ...base.limits import require_at_most
 from ..algebra import Made, identity, ones
@@ -99,12 +99,36 @@ def picked(node: Expression, weight: Expression, place: int) -> Expression:
     values[place] = np.arange(1.0, x.size + 1).reshape(x.shape, order="F")
     sources = np.ravel(dense(node.numeric(values)), order="F").astype(int) - 1
     rows = np.flatnonzero(sources >= 0)
+    if np.array_equal(sources, np.arange(x.size)):
+        return cp.reshape(weight, x.shape, order="F")
     if node.ndim == 1 and np.array_equal(sources[rows], np.arange(x.size)) and rows[-1] - rows[0] == x.size - 1:
-        return cp.reshape(weight if x.size == node.size else weight[rows[0] : rows[-1] + 1], x.shape, order="F")
-    if not node.shape and x.ndim == 1:
-        return cp.multiply(Made(np.arange(x.size) == sources[0], f"e_{sources[0]}", "a unit vector"), weight)
+        return cp.reshape(weight[rows[0] : rows[-1] + 1], x.shape, order="F")
+    if kind(node) == "index" and node.ndim < 2 and x.ndim <= 2:
+        if (placed := _placed(weight, x, sources)) is not None:
+            return placed
     matrix = sparse.csc_array((np.ones(len(rows)), (rows, sources[rows])), (node.size, x.size))
-    return _through(Made(matrix, "S", "which picks entries"), weight, x)
+    return _through(Made(matrix, "S", "picks entries"), weight, x)
+
+
+def _placed(weight: Expression, x: Expression, sources: Array) -> Expression | None:
+    """The weight among zeros, if the sources are one entry or a run of a vector, or a row or column of a matrix."""
+
+    def unit(size: int, place: int) -> Expression:
+        return Made(np.arange(size) == place, f"e_{place}", "a unit vector")
+
+    first, rows = int(sources[0]), x.shape[0]
+    in_order = np.array_equal(sources, first + np.arange(len(sources)))
+    if x.ndim == 1 and not weight.shape:
+        return cp.multiply(unit(rows, first), weight)
+    if x.ndim == 1 and in_order:
+        return cp.hstack(
+            [part for part in (np.zeros(first), weight, np.zeros(rows - first - weight.size)) if part.size]
+        )
+    if x.ndim == 2 and in_order and len(sources) == rows and first % rows == 0:
+        return outer(weight, unit(x.shape[1], first // rows))
+    if x.ndim == 2 and np.array_equal(sources, first + rows * np.arange(x.shape[1])):
+        return outer(unit(rows, first), weight)
+    return None
 
 
 def probed(node: Expression, weight: Expression, place: int) -> Expression:
@@ -118,7 +142,7 @@ def probed(node: Expression, weight: Expression, place: int) -> Expression:
         unit = (np.arange(x.size) == entry).reshape(x.shape, order="F").astype(float)
         image = node.numeric([*values[:place], unit, *values[place:]])
         columns.append(sparse.csc_array(np.reshape(dense(image), (-1, 1), order="F")))
-    return _through(Made(sparse.hstack(columns), "T", f"the matrix of {kind(node)}"), weight, x)
+    return _through(Made(sparse.hstack(columns), "T", f"is the matrix of {kind(node)}"), weight, x)
 
 
 def _through(matrix: Expression, weight: Expression, x: Expression) -> Expression:

@@ -13,9 +13,9 @@ import numpy as np
 
 from ...base.arrays import dense
 from ...base.errors import InputError
-from ..algebra import Made, identity, inner, is_symmetric, number, ones, simplified
-from ..limits import FACTORED_ROWS, FALSELY_SEMIDEFINITE
-from ..trees import Constraint, Expression
+from ..algebra import Made, identity, inner, is_symmetric, number, simplified
+from ..limits import FACTORED_ROWS, FALSELY_SEMIDEFINITE, INVERTIBLE
+from ..trees import Constraint, Expression, unwrapped
 from .adjoints import repeated
 from .forms import total
 
@@ -113,11 +113,12 @@ def quad_form(node: Expression, t: Expression, new: New) -> Conjugate:
             raise InputError(f"quad_form's matrix is not semidefinite: it has the eigenvalue {sign * values[0]:.3g}")
     if _is_positive(t) and (is_symmetric(P) or P.parameters()):
         v = new(x)
-        return Conjugate([sign * (P @ v)], -sign * cp.sum(node.copy([v, P])) / (4 * t), point=v / (2 * t))
+        point = v / (2 * t) if known and values[0] > INVERTIBLE * values[-1] else None
+        return Conjugate([sign * (unwrapped(P) @ v)], -sign * cp.sum(node.copy([v, P])) / (4 * t), point=point)
     if not known:
         raise InputError("quad_form in a constraint needs a small, fixed matrix; write it as sum_squares(F @ x)")
     u, root = new(x), (vectors * np.sqrt(values.clip(0))) @ vectors.T
-    return Conjugate([Made(root, "R", "the square root of the quadratic form") @ u], -cp.quad_over_lin(u, t) / 4)
+    return Conjugate([Made(root, "R", "is the square root of the quadratic form") @ u], -cp.quad_over_lin(u, t) / 4)
 
 
 def absolute(node: Expression, t: Expression, new: New) -> Conjugate:
@@ -232,4 +233,4 @@ def log_det(node: Expression, t: Expression, new: New) -> Conjugate | None:
     if not _is_positive(t) or node.args[0].ndim != 2:
         return None
     U = new(node.args[0], symmetric=True)
-    return Conjugate([-U], t * cp.log_det(U / t) + t * U.shape[0] * ones(()))
+    return Conjugate([-U], t * cp.log_det(U / t) + t * U.shape[0])

@@ -60,7 +60,7 @@ def derive(problem: Any, names: Mapping[str, Any] | None = None) -> Derivation:
         return _of_model(problem, names)
     if not isinstance(problem, Problem):
         raise InputError(
-            f"the problem is a {type(problem).__name__}; give an SVMProblem, another built-in problem or a cvxpy.Problem"
+            f"the problem is a {type(problem).__name__}; give an SVMProblem, another built-in one or a cvxpy.Problem"
         )
     if names is not None:
         raise InputError("names is for a cvxpy model, and a built-in problem has its own; leave it out")

@@ -27,7 +27,7 @@ _OPTIMUM = "the optimum"
 
 def solved_values(problem: cp.Problem, what: str) -> Values:
     """Solve a problem of the package's own, as tightly as the solver can."""
-    tight = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), CONIC_FLOOR / 10)
+    tight: dict[str, Any] = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), CONIC_FLOOR / 10)
     for options in (tight, {}):
         if (status := run_solver(problem, **options)) == cp.OPTIMAL:
             break
@@ -135,7 +135,7 @@ class Checks:
         largest = max(scale, *(abs(self.best[y.id]).max() for y in self.dual.lagrangian.program.variables.values()))
         allowance = CONIC_OPTIMUM**0.5 / 8 * scale + CONIC_FLOOR**0.5
         return Sides(
-            np.ravel(self.best[x.id]), np.ravel(found), _OPTIMUM, "entry {}".format, allowance=allowance, unit=scale
+            np.ravel(self.best[x.id]), np.ravel(found), _OPTIMUM, "entry {}".format, allowance=allowance, unit=largest
         )
 
     def inner(self, weight: Expression, node: Expression, point: Values, affine_part: bool = False) -> Approximate:
@@ -195,7 +195,9 @@ def _duality(checks: Checks, objective: float) -> tuple[list[Step], list[str]]:
     )
     pairs = {name: (bound, evaluate(program.objective, point).sum())[order] for name, point in points.items()}
     words = "The dual's objective at any of its feasible points bounds the primal's at any of its own."
-    sides = [Sides(*pair, name, relation="≤", allowance=gap, unit=checks.size) for name, pair in pairs.items()]
+    sides = [
+        Sides(pair[0], pair[1], name, relation="≤", allowance=gap, unit=checks.size) for name, pair in pairs.items()
+    ]
     add("weak_duality", "Weak duality", words, joined(" ≤ ", r" \le ", [D, f][order]), *sides)
     if inside is None:
         reason = (

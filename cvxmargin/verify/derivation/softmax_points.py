@@ -1,7 +1,7 @@
 """The points at which softmax regression's steps are tried: logits alone, and whole primal and dual points."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...base.logits import log_probabilities, losses, shortfall
 from ...base.tolerances import RELATIVE
 from ...kkt import SoftmaxSolution
 from ...kkt.decide import as_point
+from ...kkt.points import SoftmaxPoint
 from ...kkt.softmax import RULES
 from .approximate import Approximate
 from .result import Sides
@@ -83,8 +84,8 @@ class Point:
 
 def optimum(solution: SoftmaxSolution) -> Point:
     problem, samples = solution.problem, Samples.every(solution.problem)
-    claim = RULES.complete(problem, as_point(problem, solution), RELATIVE)
-    allowed = {"stationarity_w": claim.within.W, "stationarity_z": claim.within.lam[samples.rows]}
+    claim = RULES.complete(problem, cast(SoftmaxPoint, as_point(problem, solution)), RELATIVE)
+    allowed: dict[str, Any] = {"stationarity_w": claim.within.W, "stationarity_z": claim.within.lam[samples.rows]}
     allowed["stationarity_b"] = claim.within.total * problem.fit_intercept
     allowed["logits"] = claim.noise[samples.rows]
     b = (solution.b + problem.space.centre.astype(np.longdouble) @ solution.W).astype(float)

@@ -73,7 +73,9 @@ def optimum(solution: SVMSolution) -> Optimum:
     if w is not None:
         centre = problem.space.centre
         shift = (fractions(centre) if exact else centre.astype(np.longdouble)) @ solution.w
-    on_rows = {name: np.broadcast_to(getattr(allowed, name), lam.shape)[rows] for name in ("mu", "margin")}
+    on_rows: dict[str, Any] = {
+        name: np.broadcast_to(getattr(allowed, name), lam.shape)[rows] for name in ("mu", "margin")
+    }
     return Optimum(
         "the optimum",
         samples,
