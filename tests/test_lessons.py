@@ -28,6 +28,9 @@ def test_a_lesson_runs_cell_by_cell_as_a_notebook_and_leaves_no_file(lesson, tmp
     monkeypatch.setattr(pyplot, "show", lambda: pyplot.gcf().draw_without_rendering())
     cells, namespace = jupytext.read(lesson).cells, {}
     assert cells[0].cell_type == "markdown" and "**Claim.**" in cells[0].source
+    questions, answers = cells[-2].source.split("## Exercises")[1].split("## Answers")
+    assert len(re.findall(r"^\d\. ", questions, re.M)) == len(re.findall(r"^\d\. ", answers, re.M)) in (2, 3)
+    assert "assert" in cells[-1].source
     for cell in cells:
         if cell.cell_type == "code":
             exec(compile(cell.source, lesson.name, "exec"), namespace)
@@ -41,7 +44,7 @@ def test_a_lesson_runs_as_a_program_without_a_display(tmp_path):
 
 
 def test_the_lessons_use_public_names_only_and_are_all_listed():
-    assert len(LESSONS) == 8
+    assert len(LESSONS) == 13
     listing = (EXAMPLES / "README.md").read_text(encoding="utf-8")
     for lesson in LESSONS:
         assert not re.search(r"(\.|import )_[a-z]", lesson.read_text(encoding="utf-8"))

@@ -67,5 +67,20 @@ cm.plot.hulls(solution, right)
 plt.show()
 
 # %% [markdown]
-# **Try it.** Move $(4,3)$ to $(2,1)$. Work out the new support vectors from the hulls, then check your $w$ and $b$
-# with `cm.grade(problem, w=..., b=...)`.
+# ## Exercises
+#
+# 1. Fit a hard margin to $x = 1$ with $y = -1$ and $x = 4$ with $y = +1$. Give $w$, $b$ and $\lambda$.
+# 2. Double every coordinate of this lesson's samples. What happens to $w$, $b$ and $\lambda$?
+#
+# For more, print `cm.exercise("hard_margin", seed=1)`, and check your answer with `cm.grade`.
+#
+# ## Answers
+#
+# 1. Both lie on their margins, so $w + b = -1$ and $4w + b = 1$. Hence $w = \tfrac23$ and $b = -\tfrac53$. The two
+#    multipliers are equal, and $w = 4\lambda - \lambda$ gives $\lambda = \tfrac29$.
+# 2. Halving $w$ keeps every $f(x_i)$, so $b$ stays. In $w = \sum_i \lambda_i y_i x_i$ the left side halves while each
+#    $x_i$ doubles, so $\lambda$ falls to a quarter.
+
+# %%
+assert cm.grade(cm.SVMProblem([[1], [4]], [-1, 1], C=math.inf), w="2/3", b="-5/3", lam="2/9, 2/9").ok
+assert cm.grade(problem.replace(X=2 * problem.X), w=solution.w / 2, b=solution.b, lam=solution.lam / 4).ok

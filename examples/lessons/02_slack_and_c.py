@@ -83,5 +83,19 @@ cm.plot.path(flower_path, axes[1, 1], show="lam/C")
 plt.show()
 
 # %% [markdown]
-# **Try it.** Use setosa and versicolor, which a line separates. Past which $C$ does the answer stop changing?
-# Compare that value with the largest $\lambda_i$ of the hard margin.
+# ## Exercises
+#
+# 1. For the four samples on the line, find each slack at $C = 1$, where $w = \tfrac25$ and $b = -1$. Which samples are
+#    misclassified?
+# 2. Take $x = 0$ with $y = -1$ and $x = 2$ with $y = +1$. From which $C$ on is the answer that of the hard margin?
+#
+# ## Answers
+#
+# 1. $\xi_i = \max(0, 1 - y_i f(x_i))$ gives $(0, \tfrac85, \tfrac45, 0)$. Only a slack above 1 puts a sample on the
+#    wrong side, so only $x = 1$ is misclassified.
+# 2. The hard margin has $w = 1$ and $\lambda = (\tfrac12, \tfrac12)$. $C$ only caps $\lambda$, so it stops mattering at
+#    $C = \tfrac12$.
+
+# %%
+assert cm.grade(cm.SVMProblem(X, y, C=1), xi="(0, 8/5, 4/5, 0)").ok
+assert list(cm.path(cm.SVMProblem([[0], [2]], [-1, 1]), "1/100", 10).breakpoints) == [Fraction(1, 2)]

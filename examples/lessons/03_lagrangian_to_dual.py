@@ -84,5 +84,18 @@ cm.plot.convergence(cm.solve(problem))
 plt.show()
 
 # %% [markdown]
-# **Try it.** Fix $b = 0$. Which constraint leaves the dual? Check with
-# `problem.replace(fit_intercept=False).dual()`.
+# ## Exercises
+#
+# 1. Fix $b = 0$. Which constraint leaves the dual?
+# 2. Take $x = 0$ with $y = -1$, $x = 2$ with $y = +1$, and $C = 1$. Write $D$ as a function of one number. What bound
+#    does $\lambda = (\tfrac14, \tfrac14)$ give, and what is the best bound?
+#
+# ## Answers
+#
+# 1. $\sum_i \lambda_i y_i = 0$. It came from minimising $L$ over $b$, which is no longer free.
+# 2. The balance makes both multipliers equal, say to $t$. Then $w = 2t$ and $D = 2t - 2t^2$. That is $\tfrac38$ at
+#    $t = \tfrac14$, and peaks at $\tfrac12$ when $t = \tfrac12$.
+
+# %%
+assert "balance" not in problem.replace(fit_intercept=False).dual().constraints
+assert cm.solve(cm.SVMProblem([[0], [2]], [-1, 1]), exact=True).objective == 1 / 2

@@ -91,5 +91,22 @@ cm.plot.convergence(solution, axes[1, 1])
 plt.show()
 
 # %% [markdown]
-# **Try it.** Drop the penalty with `C=math.inf`. A line cuts setosa off from the rest: why does that leave no
-# minimiser?
+# ## Exercises
+#
+# 1. Find the softmax of $(1000, 1000 + \log 3)$ without a computer.
+# 2. Drop the penalty with `C=math.inf`. A line cuts setosa off from the rest. Why does that leave no minimiser?
+#
+# ## Answers
+#
+# 1. Subtract 1000 from both. The exponentials are 1 and 3, so $P = (\tfrac14, \tfrac34)$.
+# 2. Adding more of that line to setosa's logit lowers every sample's loss, and nothing charges for it. So any $W$
+#    can be improved.
+
+# %%
+assert np.allclose(cm.softmax([1000, 1000 + math.log(3)]), [1 / 4, 3 / 4])
+try:
+    cm.solve(solution.problem.replace(C=math.inf))
+except cm.NoMinimizerError as error:
+    print(error)
+else:
+    raise AssertionError("a class that a line cuts off leaves no minimiser")

@@ -79,5 +79,29 @@ assert small.dual > small.primal and math.isclose(mended, small.primal, rel_tol=
 
 # %% [markdown]
 # Agreement is evidence, not proof: only optimal values are compared, on a handful of data sets.
+
+# %% [markdown]
+# ## Exercises
 #
-# **Try it.** Put $\|w\|_2$, not squared, in place of $\|w\|_1$. Derive the dual and check it.
+# 1. Put $\|w\|_2$, not squared, in place of $\|w\|_1$. Derive the dual.
+# 2. Someone writes $\|v\|_2 \le 1$ in the dual of the 1-norm SVM. Which verdict do you expect?
+#
+# ## Answers
+#
+# 1. The least value of $\|w\|_2 - v\cdot w$ is 0 if $\|v\|_2 \le 1$, and $-\infty$ if not. Nothing else changes.
+# 2. That ball lies inside the right one, $\|v\|_\infty \le 1$. Fewer $\lambda$ give a true bound that is not tight.
+
+
+# %%
+def round_primal(X, y, C):
+    w, b = cp.Variable(X.shape[1]), cp.Variable()
+    return cp.Problem(cp.Minimize(cp.norm2(w) + C * cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))))
+
+
+def round_dual(X, y, C):
+    lam = cp.Variable(len(y), nonneg=True)
+    return cp.Problem(cp.Maximize(cp.sum(lam)), [y @ lam == 0, lam <= C, cp.norm2(X.T @ cp.multiply(lam, y)) <= 1])
+
+
+assert cm.check_dual(round_primal, round_dual).verdict == "agrees"
+assert cm.check_dual(primal, round_dual).verdict == "not tight"
