@@ -5,10 +5,11 @@ cone, which is at most 1 when moving the entries by their allowances brings the 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import clarabel
 import numpy as np
 from scipy.special import xlogy
 
@@ -26,6 +27,11 @@ class Cone:
     dual: Excess | None
     axes: int
     dual_text: str = ""
+    for_clarabel: Callable[[np.ndarray], list[Any]] = lambda places: []
+
+    def turned(self) -> "Cone | None":
+        """The dual cone, or None if that is the whole space."""
+        return replace(self, primal=self.dual, dual=self.primal) if self.dual else None
 
 
 def _second_order(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -42,6 +48,20 @@ def _semidefinite(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 
 def _symmetric_semidefinite(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     return np.maximum(_semidefinite(points, allowed), (abs(points - points.mT) / allowed).max(axis=(-2, -1)))
+
+
+def _triangle(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Semidefinite matrices as Clarabel keeps them: a triangle, with √2 times each entry off the diagonal."""
+    size = _side(points)
+    row, column = np.tril_indices(size)
+    matrices, limits = np.zeros((2, len(points), size, size))
+    matrices[:, row, column] = points * np.where(row == column, 1, np.sqrt(2))  # and the symmetric part is taken
+    limits[:, row, column] = allowed
+    return _semidefinite(matrices, limits)
+
+
+def _side(triangles: np.ndarray) -> int:
+    return int(np.sqrt(2 * triangles.shape[1]))
 
 
 def _steps_to_enter(inside: Callable[[np.ndarray], np.ndarray], points: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -89,12 +109,29 @@ def _nonnegative(points: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 
 def power(alpha: np.ndarray) -> Cone:
     """Rows (x, z) with Π xᵢ^αᵢ ≥ |z|."""
-    return Cone(partial(_power, alpha, 1.0), partial(_power, alpha, alpha), 1, "λ in the dual power cone")
+
+    def kinds(_: np.ndarray) -> list[Any]:
+        return [clarabel.PowerConeT(a[0]) if len(a) == 2 else clarabel.GenPowerConeT(list(a), 1) for a in alpha]
+
+    return Cone(partial(_power, alpha, 1.0), partial(_power, alpha, alpha), 1, "λ in the dual power cone", kinds)
 
 
-ZERO = Cone(lambda points, allowed: abs(points) / allowed, None, 0)
-NONNEGATIVE = Cone(_nonnegative, _nonnegative, 0, "λ ≥ 0")
-SECOND_ORDER = Cone(_second_order, _second_order, 1, "λ in the second-order cone")
+ZERO = Cone(lambda points, allowed: abs(points) / allowed, None, 0, "", lambda rows: [clarabel.ZeroConeT(len(rows))])
+NONNEGATIVE = Cone(_nonnegative, _nonnegative, 0, "λ ≥ 0", lambda rows: [clarabel.NonnegativeConeT(len(rows))])
+SECOND_ORDER = Cone(
+    _second_order,
+    _second_order,
+    1,
+    "λ in the second-order cone",
+    lambda rows: [clarabel.SecondOrderConeT(len(row)) for row in rows],
+)
 ROTATED = Cone(_rotated, _rotated, 1, "λ in the rotated second-order cone")
 SEMIDEFINITE = Cone(_semidefinite, _symmetric_semidefinite, 2, "λ ⪰ 0")
-EXPONENTIAL = Cone(_exponential, _dual_exponential, 1, "λ in the dual exponential cone")
+TRIANGLE = Cone(_triangle, _triangle, 1, "", lambda rows: [clarabel.PSDTriangleConeT(_side(rows)) for _ in rows])
+EXPONENTIAL = Cone(
+    _exponential,
+    _dual_exponential,
+    1,
+    "λ in the dual exponential cone",
+    lambda rows: [clarabel.ExponentialConeT() for _ in rows],
+)

@@ -1,71 +1,117 @@
-"""Clarabel's proposals for a conic program, and what they show once they are recomputed.
-
-The program is: minimise cᵀu subject to b − A u ∈ K. For any y in the dual cone,
-cᵀu ≥ −bᵀy + (c + Aᵀy)ᵀu. The solver's status is never read.
-"""
+"""A conic program, and Clarabel's proposals for it. The solver's status is never read."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
+import clarabel
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
+from ...base.arrays import EPSILON, Array
+from ...base.progress import waiting_for
 from . import cones
 
-_ACCURATE = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}  # far below any tolerance of the check
-_SETTINGS: tuple[dict[str, Any], ...] = (
+_ACCURATE = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}  # far below any tolerance of the check
+SETTINGS: tuple[dict[str, Any], ...] = (
     _ACCURATE,
     _ACCURATE | {"max_step_fraction": 0.8},
     _ACCURATE | {"equilibrate_enable": False},
     {},
 )
-_ROUNDING = 1e-12  # an interior point may lie this far outside its cone, relative to its largest entry
+_WHITENED_ENTRIES = 1_000_000  # whitening makes the columns dense
 
 
-def proposals(problem: cp.Problem, variable: cp.Variable, radii: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    """Values of `variable`, each with a lower bound on an objective that is linear and has no constant.
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Cones of one kind. Each row of `places` holds the entries of one curved cone. Flat cones have one axis."""
 
-    The problem must hold the variable's first entries to Σ |uⱼ| / radiiⱼ ≤ 1.
+    cone: cones.Cone
+    places: Array
+
+    def moved(self, offset: int) -> "Block":
+        return Block(self.cone, self.places + offset)
+
+
+@dataclass(frozen=True, eq=False)
+class Conic:
+    """Minimise ½uᵀPu + cᵀu subject to Au + s = b, with s in the cones of `blocks`, which are in the order of the rows.
+
+    Its dual maximises −½wᵀPw − bᵀy subject to Pw + Aᵀy + c = 0, with y in the dual cones.
     """
-    data, chain, _ = problem.get_problem_data(cp.CLARABEL)
-    start = data["param_prob"].var_id_to_col[variable.id]
-    for settings in _SETTINGS:
-        try:
-            answer = chain.solve_via_data(problem, data, solver_opts=dict(settings))
-        except cp.SolverError:
-            continue
-        u, y = np.array(answer.x), np.array(answer.z)
-        imbalance = abs(data["c"] + data["A"].T @ y)
-        # The other entries were scaled to be of size 1, so that is the least at which they are charged.
-        charge = (imbalance[start : start + len(radii)] * radii).max() + imbalance @ np.maximum(abs(u), 1)
-        bound = -data["b"] @ y - charge
-        yield u[start : start + variable.size], float(bound) if in_dual_cone(y, data["dims"]) else -np.inf
+
+    P: sparse.csr_array
+    c: Array
+    A: sparse.csr_array
+    b: Array
+    blocks: list[Block]
+
+    @classmethod
+    def compiled(cls, problem: cp.Problem, variable: cp.Variable) -> tuple["Conic", int]:
+        """cvxpy's conic form of a problem whose objective has no constant, and where `variable` starts in u."""
+        data = problem.get_problem_data(cp.CLARABEL)[0]
+        count = len(data["c"])
+        P, A = sparse.csr_array(data.get("P", (count, count))), sparse.csr_array(data["A"])
+        start = data["param_prob"].var_id_to_col[variable.id]
+        return cls(P, data["c"], A, data["b"], list(_blocks(data["dims"]))), start
+
+    def proposal(self, settings: dict[str, Any], centre: Array, basis: sparse.csr_array | None = None) -> list[Array]:
+        """u, s and y, from solving for the step in u = centre + basis·step."""
+        basis = sparse.eye_array(len(centre), format="csr") if basis is None else basis
+        slack = self.b - self.A @ centre
+        weights = self._row_weights(slack)
+        options = clarabel.DefaultSettings()
+        for name, value in {"verbose": False, **settings}.items():
+            setattr(options, name, value)
+        P, c = sparse.triu(basis.T @ self.P @ basis, format="csc"), basis.T @ (self.c + self.P @ centre)
+        A = (sparse.diags_array(weights) @ self.A @ basis).tocsc()
+        kinds = [kind for block in self.blocks for kind in block.cone.for_clarabel(block.places)]
+
+        def solve() -> Any:
+            try:
+                return clarabel.DefaultSolver(P, c, A, weights * slack, kinds, options).solve()
+            except BaseException:  # Clarabel's panics are no Exception, and Ctrl-C never arrives in this thread
+                return None
+
+        if (answer := waiting_for("Clarabel", solve)) is None:
+            return [np.full(len(part), np.nan) for part in (centre, slack, slack)]
+        return [centre + basis @ np.array(answer.x), np.array(answer.s) / weights, np.array(answer.z) * weights]
+
+    def _row_weights(self, slack: Array) -> Array:
+        """A far bound, such as x ≤ 1e9, is scaled down, or the solver would measure its errors against that."""
+        weights = np.ones(len(slack))
+        for block in self.blocks:
+            if block.cone is cones.NONNEGATIVE:
+                weights[block.places] = 1 / np.maximum(slack[block.places], 1)
+        return weights
+
+    def whitening(self, centre: Array, columns: slice) -> sparse.csr_array | None:
+        """A basis in which these columns of A are orthonormal, so that a flat valley is as steep as any other."""
+        count = columns.stop - columns.start
+        if not count <= len(self.b) <= _WHITENED_ENTRIES / count:
+            return None
+        part = self._row_weights(self.b - self.A @ centre)[:, None] * self.A[:, columns].toarray()
+        if not np.isfinite(part).all():
+            return None
+        lengths = np.where(part.any(axis=0), np.linalg.norm(part, axis=0), 1)
+        _, gains, directions = np.linalg.svd(part / lengths, full_matrices=False)
+        gains = np.where(gains > count * EPSILON * gains[0], gains, 1)
+        before, after = sparse.eye_array(columns.start), sparse.eye_array(len(centre) - columns.stop)
+        return sparse.block_diag([before, directions.T / gains / lengths[:, None], after], format="csr")
 
 
-def in_dual_cone(y: np.ndarray, dims: Any) -> bool:
-    """Whether multipliers in Clarabel's order lie in the dual of the cone that cvxpy's `dims` describes."""
-    allowed = _ROUNDING * abs(y).max(initial=0) + np.finfo(float).tiny
-    return all(
-        cone.dual is None or (cone.dual(points, np.full(points.shape, allowed)) <= 1).all()
-        for cone, points in _split(y[dims.zero :], dims)
-    )
-
-
-def _split(y: np.ndarray, dims: Any) -> Iterator[tuple[cones.Cone, np.ndarray]]:
-    def take(count: int) -> np.ndarray:
-        nonlocal y
-        head, y = y[:count], y[count:]
-        return head
-
-    yield cones.NONNEGATIVE, take(dims.nonneg)
-    for size in dims.soc:
-        yield cones.SECOND_ORDER, take(size)
-    for size in dims.psd:
-        matrix = np.zeros((size, size))
-        matrix[np.tril_indices(size)] = take(size * (size + 1) // 2)
-        yield cones.SEMIDEFINITE, np.where(np.eye(size), matrix, (matrix + matrix.T) / np.sqrt(2))
-    yield cones.EXPONENTIAL, take(3 * dims.exp).reshape(-1, 3)
+def _blocks(dims: Any) -> Iterator[Block]:
+    """The cones that cvxpy's `dims` describes."""
     alpha = np.array(dims.p3d, dtype=float)
-    yield cones.power(np.column_stack([alpha, 1 - alpha])), take(3 * len(alpha)).reshape(-1, 3)
-    for weights in getattr(dims, "pnd", ()):
-        yield cones.power(np.array([weights])), take(len(weights) + 1)[None]
+    shapes: list[tuple[cones.Cone, tuple[int, ...]]] = [(cones.ZERO, (dims.zero,)), (cones.NONNEGATIVE, (dims.nonneg,))]
+    shapes += [(cones.SECOND_ORDER, (len(list(run)), size)) for size, run in groupby(dims.soc)]
+    shapes += [(cones.TRIANGLE, (1, size * (size + 1) // 2)) for size in dims.psd]
+    shapes += [(cones.EXPONENTIAL, (dims.exp, 3)), (cones.power(np.column_stack([alpha, 1 - alpha])), (len(alpha), 3))]
+    shapes += [(cones.power(np.array([weights])), (1, len(weights) + 1)) for weights in getattr(dims, "pnd", ())]
+    start = 0
+    for cone, shape in shapes:
+        if size := int(np.prod(shape)):
+            yield Block(cone, start + np.arange(size).reshape(shape))
+        start += size

@@ -1,13 +1,17 @@
 """Each atom as a constraint on a step, in numbers of size 1, so that a solver sees the same problem at any scale."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.wraps import nonneg_wrap, symmetric_wrap
 from cvxpy.atoms.elementwise.elementwise import Elementwise
+from scipy import sparse
 
-from .lifted import Huber, Node, Power
+from ...base.arrays import Array, rounding
+from .lifted import Huber, Lifted, Node, Power
+from .rules import flat
 
 # f(s·a) = s·f(a) for these.
 _HOMOGENEOUS = (
@@ -16,10 +20,34 @@ _HOMOGENEOUS = (
 )
 
 
-def rescaled(node: Node, values: list[Any], steps: dict[int, cp.Expression], spans: list[Any]) -> tuple[Any, Any]:
-    """The atom at `values` + `steps` as (e, unit), where it equals unit·e. `spans` are the arguments' sizes."""
+def scaled_atoms(
+    lifted: Lifted, nodes: Iterable[Node], z: Array, origin: Array, step: cp.Variable, units: Array
+) -> Iterator[tuple[Node, cp.Expression]]:
+    """Each atom at origin + units·step, divided by its size near z. That size is written into `units`."""
+    values, starts = lifted.A @ z + lifted.b, lifted.A @ origin + lifted.b
+    for node in nodes:
+        arguments = node.arguments({index: values[rows] for index, rows in node.rows.items()})
+        spans = [abs(value.toarray() if sparse.issparse(value) else value) for value in arguments]
+        moved = list(node.atom.args)
+        for index, rows in node.rows.items():
+            matrix, shape = lifted.A[rows] @ sparse.diags_array(units), moved[index].shape
+            # A step from z itself starts inside the domain, where the atom's value was taken.
+            start = arguments[index] if origin is z else starts[rows].reshape(shape, order="F")
+            moved[index] = start + cp.reshape(matrix @ step, shape, order="F")
+            spans[index] = spans[index] + np.sqrt(matrix.power(2).sum(axis=1)).reshape(shape, order="F")
+        expression, unit = _rescaled(node, arguments, moved, spans)
+        units[node.entries] = flat(np.broadcast_to(unit, node.atom.shape))
+        yield node, cp.vec(expression, order="F")
+
+
+def epigraph(node: Node, excess: cp.Expression) -> cp.Constraint:
+    """Hold an atom on the convex side of the entries that stand for it. `excess` is the atom minus those."""
+    return excess == 0 if node.atom.is_atom_affine() else excess <= 0 if node.atom.is_atom_convex() else excess >= 0
+
+
+def _rescaled(node: Node, values: list[Any], moved: list[cp.Expression], spans: list[Any]) -> tuple[Any, Any]:
+    """The atom of `moved` as (e, unit), where it equals unit·e. `spans` are the arguments' sizes near `values`."""
     atom = node.atom
-    moved = [values[index] + steps[index] if index in steps else arg for index, arg in enumerate(atom.args)]
     if isinstance(atom, cp.exp):
         return cp.exp(moved[0] - np.maximum(values[0], 0)), np.exp(np.maximum(values[0], 0))
     if isinstance(atom, cp.quad_over_lin):
@@ -40,7 +68,9 @@ def rescaled(node: Node, values: list[Any], steps: dict[int, cp.Expression], spa
     if isinstance(atom, _HOMOGENEOUS) or type(atom).__name__ == "HuberPerspectiveAtom":
         return atom.copy(shrunk), size
     if isinstance(atom, Power):
-        return atom.copy(shrunk), size ** float(atom.p.value)
+        # cvxpy evaluates x^1.3333 as written, but would hand x^(4/3) to the solver.
+        rounded = atom.approx_error > rounding(0)
+        return Power(shrunk[0], float(atom.p.value)) if rounded else atom.copy(shrunk), size ** float(atom.p.value)
     if type(atom) is cp.log:
         return cp.log(shrunk[0]) + np.log(size), 1.0
     if isinstance(atom, cp.entr):

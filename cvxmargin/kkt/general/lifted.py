@@ -12,9 +12,13 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.atom import Atom
 from scipy import sparse
+from scipy.sparse.linalg import splu
 
+from ...base.arrays import Matrix
 from ...base.errors import InputError
+from ...program.trees import kind
 from .rules import Rule, flat, read
+from .tolerances import INDEFINITE
 
 # These hide a whole optimisation problem, with variables and multipliers of its own.
 _OPAQUE = {
@@ -69,6 +73,7 @@ class Lifted:
         self.nodes = [self._node(atom, entries[key]) for key, atom in atoms.items()]
         self.first_rule_row = self.blocks[-1].stop
         self.domains = [rule for node in self.nodes for rule in node.domain]
+        self.rules = list(rules)
         self.rows = {rule: self._add(rule.parts) for rule in [*rules, *self.domains]}
         z = cp.Variable(sum(leaf.size for leaf in leaves))
         copies = {id(leaf): cp.reshape(z[entries[id(leaf)]], leaf.shape, order="F") for leaf in leaves if leaf.size}
@@ -83,6 +88,8 @@ class Lifted:
 
     def _node(self, atom: Atom, entries: slice) -> Node:
         rows = {index: self._add([arg]) for index, arg in enumerate(atom.args) if not arg.is_constant()}
+        if isinstance(atom, cp.QuadForm) and list(rows) == [0]:
+            _require_semidefinite((1 if atom.is_atom_convex() else -1) * atom.args[1].value)
         demands = [demand for demand in atom._domain() if demand.variables()]
         floors, semidefinite = {}, set()
         for demand in demands:
@@ -107,6 +114,16 @@ class Lifted:
         return z
 
 
+def _require_semidefinite(matrix: Matrix) -> None:
+    """cvxpy believes `psd_wrap`, but on an indefinite matrix the conditions hold at points that are no minimum."""
+    matrix = sparse.csc_array(matrix)
+    shift = INDEFINITE * (abs(matrix).sum(axis=0).max() or 1) * sparse.eye_array(matrix.shape[0])
+    # Without pivoting, the pivots of a symmetric matrix have the signs of its eigenvalues.
+    factors = splu(((matrix + matrix.T) / 2 + shift).tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    if not (factors.U.diagonal() > 0).all():
+        raise InputError("a matrix in quad_form is declared semidefinite but is not; mend it, or remove psd_wrap")
+
+
 def _slices(sizes: Iterable[int]) -> list[slice]:
     ends = np.cumsum([0, *sizes]).tolist()
     return list(map(slice, ends, ends[1:]))
@@ -118,9 +135,9 @@ def _collect(expressions: Iterable[cp.Expression], atoms: dict[int, Atom], seen:
         if id(expression) in seen or isinstance(expression, cp.Variable) or expression.is_constant():
             continue
         seen.add(id(expression))
-        kind = type(expression).__name__
-        if not isinstance(expression, Atom) or kind in _OPAQUE:
-            name = _OPAQUE.get(kind, kind)
+        name = kind(expression)
+        if not isinstance(expression, Atom) or name in _OPAQUE:
+            name = _OPAQUE.get(name, name)
             raise InputError(f"{name} hides constraints whose multipliers cvxpy does not keep; write them out")
         _collect(expression.args, atoms, seen)
         # cvxpy gives cumsum variables of its own, so it has no matrix to read.

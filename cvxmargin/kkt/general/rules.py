@@ -18,7 +18,8 @@ class Rule:
     """F is `parts`, flattened and joined. `layout` arranges its entries into cones."""
 
     name: str
-    text: str
+    constraint: cp.Constraint
+    text: str  # in place of the constraint's own formula
     cone: cones.Cone
     parts: list[cp.Expression]
     layout: np.ndarray
@@ -29,7 +30,7 @@ def flat(value: Any) -> np.ndarray:
     return np.ravel(value.toarray() if sparse.issparse(value) else np.asarray(value), order="F").astype(float)
 
 
-def read(constraint: cp.Constraint, name: str, text: str | None = None) -> Rule:
+def read(constraint: cp.Constraint, name: str, text: str = "") -> Rule:
     """The rule that a cvxpy constraint states."""
     parts = list(constraint.args)
     if isinstance(constraint, kinds.Equality | kinds.Zero):
@@ -60,7 +61,7 @@ def read(constraint: cp.Constraint, name: str, text: str | None = None) -> Rule:
     places = [start + np.arange(p.size).reshape(p.shape, order="F") for start, p in zip(starts, parts, strict=False)]
     if cone.axes == 1:
         places = [np.hstack([_by_cone(place, constraint, constraint.num_cones()) for place in places])]
-    return Rule(name, text or str(constraint).removeprefix(f"{name}: "), cone, parts, np.asarray(places[0]))
+    return Rule(name, constraint, text, cone, parts, np.asarray(places[0]))
 
 
 def _by_cone(entries: np.ndarray, constraint: cp.Constraint, count: int) -> np.ndarray:
@@ -68,31 +69,28 @@ def _by_cone(entries: np.ndarray, constraint: cp.Constraint, count: int) -> np.n
     return np.reshape(entries if getattr(constraint, "axis", 0) else np.transpose(entries), (count, -1))
 
 
-def attributes(variable: cp.Variable) -> Iterator[Rule]:
+def attributes(variable: cp.Variable, name: str) -> Iterator[Rule]:
     """What a variable's declaration demands. cvxpy keeps no multipliers for these."""
-    name, declared = variable.name(), variable.attributes
-    demands = {str(constraint): constraint for constraint in variable.domain}
+    declared = variable.attributes
+    demands = [("", constraint) for constraint in variable.domain]
     if any(declared[key] for key in ("symmetric", "PSD", "NSD")) and variable.shape[-1] > 1:
         *batch, row, column = np.nonzero(np.triu(np.ones(variable.shape), 1))
-        demands[f"{name} is symmetric"] = variable[(*batch, row, column)] == variable[(*batch, column, row)]
+        demands.append((f"{name} is symmetric", variable[(*batch, row, column)] == variable[(*batch, column, row)]))
     if declared["diag"] and variable.size > 1:
-        demands[f"{name} is diagonal"] = variable[~np.eye(variable.shape[0], dtype=bool)] == 0
+        demands.append((f"{name} is diagonal", variable[~np.eye(variable.shape[0], dtype=bool)] == 0))
     if declared["sparsity"]:
         absent = np.ones(variable.shape, dtype=bool)
         absent[variable.sparse_idx] = False
         if absent.any():
-            demands[f"{name} is zero outside its pattern"] = variable[absent] == 0
-    return (read(constraint, name, text) for text, constraint in demands.items())
+            demands.append((f"{name} is zero outside its pattern", variable[absent] == 0))
+    return (read(constraint, variable.name(), text) for text, constraint in demands)
 
 
-def multipliers(constraint: cp.Constraint, rule: Rule) -> np.ndarray:
-    """The constraint's dual values, in the order of its rule's entries."""
+def multipliers(constraint: cp.Constraint, rule: Rule) -> np.ndarray | None:
+    """The constraint's dual values, in the order of its rule's entries, if it has them."""
     values = [variable.value for variable in constraint.dual_variables]
     if any(value is None for value in values):
-        raise InputError(
-            f"constraint {rule.name} has no dual value; solve the problem first, "
-            "or set constraint.dual_variables[0].value"
-        )
+        return None
     joined = np.concatenate([flat(value) for value in values])
     if joined.size != rule.layout.size:
         raise InputError(

@@ -23,6 +23,9 @@ _NO_OBJECTIVE = 100
 _MOST_WIDENED = 1e3
 # A term vanishes when it is below this share of how much it varies nearby.
 _VANISHING = 1e-2
+# A solver's variables are scaled down until a step of 1 moves the atoms by about the size of the objective.
+_SHRINKS = 10.0 ** -np.arange(10)
+_ABOUT = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,16 @@ def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, t
         lenient = min(lenient, _MOST_WIDENED * cost @ abs(z))
     radii = lenient / (terms + _GRADIENT_SPILL * value / reach)
     return Scales(entries, rows, lenient, np.maximum(radii, abs(z[:free]) / _MOST_WIDENED))
+
+
+def step_units(lifted: Lifted, z: np.ndarray, slope: np.ndarray, scales: Scales) -> np.ndarray:
+    """The unit in which a solver should measure each variable's step."""
+    free = lifted.free
+    sizes = np.minimum(scales.entries[:free], scales.radii)
+    for shrink in _SHRINKS:
+        if abs(slope[free:]) @ variation(lifted, z, shrink * sizes)[free:] <= _ABOUT * scales.objective:
+            break
+    return shrink * sizes
 
 
 def _forgiving(size: np.ndarray) -> np.ndarray:

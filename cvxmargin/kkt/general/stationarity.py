@@ -4,23 +4,21 @@ The steps are those with Σ |δⱼ| / radiusⱼ ≤ 1 that respect the variables
 a gradient g, the most that its tangent falls is max radiusⱼ·|gⱼ|. Otherwise a solver proposes a step and a bound.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from . import cones
-from .conic import proposals
-from .epigraphs import rescaled
+from . import cones, conic
+from .epigraphs import epigraph, scaled_atoms
 from .lifted import Lifted, Node
-from .rules import Rule, flat
-from .scales import Scales, variation
+from .rules import Rule
+from .scales import Scales, step_units
+from .tolerances import CONE_STRAY
 
-# The solver's variables are scaled down until a step of 1 moves the atoms by about the size of the objective.
-_SHRINKS = 10.0 ** -np.arange(10)
-_ABOUT = 100
-_STRAY = 1e-9  # how far a step may leave an attribute or a domain, relative to its size: the solver's accuracy
+_ROUNDING = 1e-12  # an interior point may lie this far outside its cone, relative to its largest entry
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def fall(
     if not nodes and not kept:
         falls = abs(slope[:free]) * scales.radii
         return Fall(falls.max(), int(falls.argmax()))
-    units = _units(lifted, z, slope, scales)
+    units = step_units(lifted, z, slope, scales)
     problem, step = _descent_problem(lifted, z, slope / scales.objective, nodes, kept, units, scales.radii)
     for proposed, bound in proposals(problem, step, scales.radii / units):
         move = proposed[:free] * units
@@ -65,7 +63,7 @@ def fall(
 def _stays_inside(lifted: Lifted, z: np.ndarray, moved: np.ndarray, kept: list[Rule], scales: Scales) -> bool:
     """Whether a step leaves the attributes and the domains no more violated than they were."""
     before, after = lifted.A @ z + lifted.b, lifted.A @ moved + lifted.b
-    allowed = _STRAY * (scales.rows + abs(lifted.A) @ abs(moved - z))
+    allowed = CONE_STRAY * (scales.rows + abs(lifted.A) @ abs(moved - z))
 
     def excess(rule: Rule, values: np.ndarray) -> float:
         rows = lifted.rows[rule].start + rule.layout
@@ -74,13 +72,18 @@ def _stays_inside(lifted: Lifted, z: np.ndarray, moved: np.ndarray, kept: list[R
     return all(excess(rule, after) <= excess(rule, before) + 1 for rule in [*kept, *lifted.domains])
 
 
-def _units(lifted: Lifted, z: np.ndarray, slope: np.ndarray, scales: Scales) -> np.ndarray:
-    free = lifted.free
-    sizes = np.minimum(scales.entries[:free], scales.radii)
-    for shrink in _SHRINKS:
-        if abs(slope[free:]) @ variation(lifted, z, shrink * sizes)[free:] <= _ABOUT * scales.objective:
-            break
-    return shrink * sizes
+def proposals(problem: cp.Problem, step: cp.Variable, radii: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """Steps, each with a lower bound on the descent problem: cᵀu ≥ −bᵀy + (c + Aᵀy)ᵀu for y in the dual cone."""
+    program, start = conic.Conic.compiled(problem, step)
+    for settings in conic.SETTINGS:
+        u, _, y = program.proposal(settings, np.zeros(len(program.c)))
+        imbalance = abs(program.c + program.A.T @ y)
+        # The other entries were scaled to be of size 1, so that is the least at which they are charged.
+        charge = (imbalance[start : start + len(radii)] * radii).max() + imbalance @ np.maximum(abs(u), 1)
+        allowed = np.full(len(y), _ROUNDING * abs(y).max() + np.finfo(float).tiny)
+        duals = [(block.cone.dual, block.places) for block in program.blocks if block.cone.dual]
+        inside = all((excess(y[places], allowed[places]) <= 1).all() for excess, places in duals)
+        yield u[start : start + step.size], float(-program.b @ y - charge) if inside else -np.inf
 
 
 def _descent_problem(
@@ -98,28 +101,11 @@ def _descent_problem(
     units[: lifted.free] = free_units
     values = lifted.A @ z + lifted.b
     constraints = [cp.norm1(cp.multiply(free_units / radii, step[: lifted.free])) <= 1]
-
-    def change(rows: slice) -> sparse.csr_array:
-        return lifted.A[rows] @ sparse.diags_array(units)
-
-    for node in _needed(lifted, slope, nodes):
-        atom = node.atom
-        arguments = node.arguments({index: values[rows] for index, rows in node.rows.items()})
-        spans = [abs(value.toarray() if sparse.issparse(value) else value) for value in arguments]
-        steps = {}
-        for index, rows in node.rows.items():
-            matrix, shape = change(rows), atom.args[index].shape
-            steps[index] = cp.reshape(matrix @ step, shape, order="F")
-            spans[index] = spans[index] + np.sqrt(matrix.power(2).sum(axis=1)).reshape(shape, order="F")
-        expression, unit = rescaled(node, arguments, steps, spans)
-        units[node.entries] = flat(np.broadcast_to(unit, atom.shape))
-        excess = cp.vec(expression, order="F") - z[node.entries] / units[node.entries] - step[node.entries]
-        constraints.append(
-            excess == 0 if atom.is_atom_affine() else excess <= 0 if atom.is_atom_convex() else excess >= 0
-        )
+    for node, expression in scaled_atoms(lifted, _needed(lifted, slope, nodes), z, z, step, units):
+        constraints.append(epigraph(node, expression - z[node.entries] / units[node.entries] - step[node.entries]))
     for rule in kept:
         rows = lifted.rows[rule]
-        constraints.append(_no_worse(rule, values[rows], change(rows), step))
+        constraints.append(_no_worse(rule, values[rows], lifted.A[rows] @ sparse.diags_array(units), step))
     return cp.Problem(cp.Minimize((slope * units) @ step), constraints), step
 
 

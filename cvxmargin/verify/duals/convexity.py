@@ -1,30 +1,10 @@
 """Telling a problem that is not convex from one whose convexity cvxpy merely cannot see."""
 
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
-_ROUNDING = 1e-10  # how far rounding takes a Gram matrix's eigenvalue below zero, relative to the largest
 _CHORDS = 60
 _BENT = 1e-7  # a midpoint this far above its chord, relative to the values, is no rounding error
-
-
-def with_gram_matrices_accepted(part: Any) -> Any:
-    """A copy in which quad_form accepts a matrix that is semidefinite up to rounding."""
-    if cp.QuadForm not in part.atoms():
-        return part
-    if isinstance(part, cp.QuadForm) and part.args[1].is_constant() and part.args[1].value is not None:
-        matrix = part.args[1].value
-        matrix = matrix.toarray() if sparse.issparse(matrix) else np.atleast_2d(matrix)
-        roots, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
-        noise = _ROUNDING * abs(roots).max()
-        for sign in (1, -1):
-            if (sign * roots >= -noise).all():
-                factor = np.sqrt(np.maximum(sign * roots, 0))[:, None] * vectors.T
-                return sign * cp.sum_squares(factor @ cp.vec(part.args[0], order="F"))
-    return part.copy([with_gram_matrices_accepted(arg) for arg in part.args])
 
 
 def flaw(problem: cp.Problem) -> tuple[bool, str] | None:

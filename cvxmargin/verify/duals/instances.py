@@ -2,14 +2,14 @@
 
 import numbers
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ...base.errors import InputError
-from ...base.numbers import quoted, show
+from ...base.numbers import quoted, show, show_vector
 
 TARGETS = ("binary", "multiclass", "regression")
 
@@ -35,6 +35,16 @@ class Instance:
     y: np.ndarray
     C: float
     name: str = "the counterexample"
+    parameters: dict[str, Any] = field(default_factory=dict)  # for plain problems, which have no X, y and C
+
+    def described(self) -> str:
+        return f"{self.name} ({len(self.X)} × {self.X.shape[1]}, C = {show(self.C)})" if self.X.size else self.name
+
+    def setting(self) -> str:
+        """C, or else the parameters' values."""
+        values = {"C": self.C} if self.X.size else self.parameters
+        shown = {name: show_vector(np.ravel(v), 3) if np.ndim(v) else show(float(v)) for name, v in values.items()}
+        return ", ".join(f"{name} = {value}" for name, value in shown.items())
 
 
 def seeded(targets: str, rng: np.random.Generator) -> Iterator[Instance]:

@@ -1,14 +1,12 @@
 """A problem's optimal value, first as a solver claims it and then with the evidence checked."""
 
-import contextlib
 from collections.abc import Iterator
 
 import cvxpy as cp
 import numpy as np
 
-from ...base.errors import SolverError
-from ...kkt.general import check_cvxpy
-from ...kkt.general.conic import in_dual_cone
+from ...base.errors import InfeasibleError, NoMinimizerError, SolverError
+from ...solvers.general import solve_program
 
 _ACCURATE = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}  # well below a difference that counts
 _ATTEMPTS = (
@@ -16,8 +14,6 @@ _ATTEMPTS = (
     {"solver": cp.CLARABEL, "max_step_fraction": 0.8},
     {"solver": cp.SCS, "eps": 1e-10, "max_iters": 20_000},
 )
-_KKT_TOLERANCE = 1e-7  # so that a checked value is good to well within a difference that counts
-_CERTIFICATE_TOLERANCE = 1e-7  # ten times what Clarabel allows its certificates
 _FEASIBILITY_TOLERANCE = 1e-8  # relative to the sides of a constraint: Clarabel's own
 
 
@@ -47,35 +43,21 @@ def claims(problem: cp.Problem) -> Iterator[float]:
 
 
 def checked(problem: cp.Problem) -> tuple[float, float]:
-    """The value of a minimisation and an estimate of its error, or NaN. Infinity means that it is infeasible.
+    """The value of a minimisation and a bound on its error, or NaN. Infinity means that it is infeasible.
 
-    Minus infinity is only a claim, for `goes_below` to put to the test.
+    Minus infinity may be only a claim, for `goes_below` to put to the test.
     """
-    for value in claims(problem):
-        if value == -np.inf or (value == np.inf and _is_infeasible(problem)):
-            return value, 0.0
-        if not problem.variables():
-            return value, 0.0
-        if np.isfinite(value):
-            with contextlib.suppress(SolverError):
-                report = check_cvxpy(problem, tolerance=_KKT_TOLERANCE)
-                if report.ok:
-                    return report.primal, abs(report.primal - report.dual) + report.conditions[0].residual
-    return np.nan, np.nan
-
-
-def _is_infeasible(problem: cp.Problem) -> bool:
-    """Look for Farkas's certificate: y in the dual cone with Aᵀy = 0 and bᵀy < 0."""
+    if not problem.variables():
+        return next(claims(problem), np.nan), 0.0
     try:
-        data, chain, _ = problem.get_problem_data(cp.CLARABEL)
-        y = np.array(chain.solve_via_data(problem, data, solver_opts={}).z)
-    except cp.SolverError:
-        return False
-    A, b = data["A"], np.where(y == 0, 0, data["b"])
-    balanced = abs(A.T @ y) <= _CERTIFICATE_TOLERANCE * abs(y).max(initial=0) * (abs(A).T @ np.ones(len(y)))
-    return bool(
-        balanced.all() and b @ y < -_CERTIFICATE_TOLERANCE * (abs(b) @ abs(y)) and in_dual_cone(y, data["dims"])
-    )
+        report = solve_program(problem).report
+    except InfeasibleError:
+        return np.inf, 0.0
+    except NoMinimizerError:
+        return -np.inf, 0.0
+    except SolverError:
+        return (-np.inf if -np.inf in claims(problem) else np.nan), 0.0
+    return float(report.primal), float(report.conditions[-1].residual)
 
 
 def goes_below(problem: cp.Problem, level: float) -> bool:

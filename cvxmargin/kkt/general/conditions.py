@@ -1,0 +1,166 @@
+"""The four KKT conditions of a cvxpy problem, one constraint at a time, and then the error of the objective."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...base.arrays import EPSILON, Array
+from ...base.display import Formula
+from ...base.errors import SolverError
+from ..report import Condition, Report
+from . import cones
+from .reading import Reading, verbatim
+from .rules import Rule
+from .scales import Scales, Tangent, scales, tangent, variation
+from .search import Search
+from .stationarity import fall
+from .tolerances import OBJECTIVE_SLACK, ZERO_OPTIMUM
+
+_STATIONARITY = Formula("0 ∈ ∂L(x)", r"0 \in \partial L(x)")
+_OBJECTIVE = Formula("f(x) = p*", r"f(x) = p^*")
+
+
+def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float, more: Iterator[object]) -> Report:
+    """The report on a point and its multipliers. Each step of `more` tightens the search's bounds on the optimum."""
+    lifted, sign = model.lifted, model.program.sense
+    values = lifted.A @ z + lifted.b
+    objective = tangent(lifted, z)
+    sizes = scales(lifted, z, np.nan_to_num(lam, posinf=0, neginf=0), objective, tolerance)
+    products = np.where(lam == 0, 0, lam * values)
+    conditions = list(_constraint_conditions(model, values, lam, products, sizes, tolerance))
+    for kind, rule in [*(("attribute", r) for r in model.declared), *(("domain", r) for r in lifted.domains)]:
+        rows = lifted.rows[rule]
+        allowed = tolerance * sizes.rows[rows]
+        conditions.append(_membership(kind, rule, model.formula(rule), rule.cone.primal, values[rows], allowed))
+    stationarity = _stationarity(model, z, lam, objective, sizes, tolerance * sizes.objective)
+    if np.isnan(stationarity.residual) and all(condition.holds for condition in conditions):
+        raise SolverError(
+            "stationarity could be neither confirmed nor refuted, though every other condition holds; "
+            "rescale the problem, or pass a larger tolerance"
+        )
+    report = Report(_distinct([stationarity, *conditions]), primal=float(sign * values[0]))
+    if any(name.startswith(("stationarity", "dual_")) for name in report.failed):
+        return report  # L(x, λ) is then no value of the dual function
+    if not report.ok:
+        gap = products.sum()
+        size = max(abs(values[0]), sizes.objective)
+        return replace(report, dual=float(sign * (values[0] - gap)), gap=float(gap / size))
+    # Each condition allows a small residual, and along a flat valley a small residual is worth any amount.
+    while not (found := _objective_error(search, z, sizes, tolerance)):
+        if next(more, None) is None:
+            raise SolverError(_undecided(model, search, values[0]))
+    error, size = found
+    dual = float(sign * (search.lower + lifted.b[0])) if np.isfinite(search.lower) else None
+    return replace(report, conditions=(*report.conditions, error), dual=dual, gap=error.residual / size)
+
+
+def _objective_error(search: Search, z: Array, sizes: Scales, tolerance: float) -> tuple[Condition, float] | None:
+    """How far f(x) is from the optimum, and the size to measure that against. None if the bounds do not decide."""
+    lifted, lower, upper = search.lifted, search.lower, search.upper
+    cost, constant = lifted.A[[0]].toarray()[0], lifted.b[0]
+    value = cost @ z
+    noise = EPSILON * abs(cost) @ abs(z) + abs(cost) @ variation(lifted, z, 4 * EPSILON * abs(z[: lifted.free]))
+    # Zero has no relative error, so it is measured against the objective's terms, though not ones that x inflates.
+    at_origin = np.nan_to_num(lifted.complete(np.zeros(lifted.free)), posinf=0, neginf=0)
+    size = min(sizes.objective, max(abs(cost) @ abs(at_origin), abs(cost).max(), abs(constant), 1))
+    allowed = tolerance * size
+    if max(lower + constant, -upper - constant) > ZERO_OPTIMUM * allowed:
+        size = max(lower + constant, -upper - constant)
+        allowed = tolerance * min(sizes.objective, OBJECTIVE_SLACK * size)
+    most, least = max(value - lower, upper - value) + noise, max(value - upper, lower - value) - noise
+    if lower - upper > allowed or not (most <= allowed or least > allowed):
+        return None
+    return Condition("objective", _OBJECTIVE, float(most if most <= allowed else least), float(allowed)), float(size)
+
+
+def _undecided(model: Reading, search: Search, value: float) -> str:
+    sign = model.program.sense
+    low, high = sorted(sign * (bound + model.lifted.b[0]) for bound in (search.lower, search.upper))
+    return (
+        f"floating point cannot decide: the KKT conditions hold at the objective {sign * value:.9g}, but the optimum "
+        f"could only be placed between {low:.9g} and {high:.9g}; centre and rescale the data, leave the constraints "
+        "some room, or solve a linear or quadratic model with exact=True"
+    )
+
+
+def _stationarity(model: Reading, z: Array, lam: Array, objective: Tangent, sizes: Scales, allowed: float) -> Condition:
+    lifted, lam = model.lifted, lam.copy()
+    telling = np.zeros(len(lam))
+    for rule in model.stated:
+        rows = lifted.rows[rule].start + rule.layout
+        if not rule.parts[0].is_affine():  # a negative multiplier fails on its own row, and would make L concave
+            lam[rows] = np.maximum(lam[rows], 0)
+        noise = (abs(lam[rows]) * sizes.rows[rows]).max(axis=_cone_axes(rule), keepdims=True) <= allowed
+        telling[rows] = np.where(noise, 0, lam[rows])
+    found = fall(lifted, z, objective.slope - lifted.A.T @ lam, objective.remaining, model.declared, sizes, allowed)
+    if not found.amount <= allowed and (telling != lam).any():  # a solver leaves noise where a multiplier is zero
+        slope = objective.slope - lifted.A.T @ telling
+        again = fall(lifted, z, slope, objective.remaining, model.declared, sizes, allowed)
+        found = again if again.amount <= allowed else found
+    condition = Condition("stationarity", _STATIONARITY, found.amount, allowed)
+    if found.amount > allowed:
+        return replace(condition, worst=found.entry, where=_entry_name(model, found.entry))
+    return condition
+
+
+def _constraint_conditions(
+    model: Reading,
+    values: np.ndarray,
+    lam: np.ndarray,
+    products: np.ndarray,
+    sizes: Scales,
+    tolerance: float,
+) -> Iterator[Condition]:
+    lifted = model.lifted
+    # A multiplier is negligible when it shows neither in the Lagrangian nor in its gradient.
+    lam_sizes = sizes.objective / np.maximum(sizes.rows, abs(lifted.A[:, : lifted.free]) @ sizes.radii)
+    for rule in model.stated:
+        rows, cone = lifted.rows[rule], rule.cone
+        yield _membership("primal", rule, model.formula(rule), cone.primal, values[rows], tolerance * sizes.rows[rows])
+        if cone.dual is not None:
+            lam_allowed = tolerance * np.maximum(lam_sizes[rows], abs(lam[rows]))
+            yield _membership("dual", rule, verbatim(cone.dual_text), cone.dual, lam[rows], lam_allowed)
+            each = abs(products[rows][rule.layout].sum(axis=_cone_axes(rule)))
+            formula = Formula("λ · slack = 0", r"\lambda \cdot \text{slack} = 0")
+            yield _located(
+                Condition(f"slackness_{rule.name}", formula, float(each.sum()), tolerance * sizes.objective), each
+            )
+
+
+def _cone_axes(rule: Rule) -> tuple[int, ...]:
+    return tuple(range(-rule.cone.axes, 0))
+
+
+def _membership(
+    kind: str, rule: Rule, formula: Formula, excess: cones.Excess, values: np.ndarray, allowed: np.ndarray
+) -> Condition:
+    ratios = np.maximum(excess(values[rule.layout], allowed[rule.layout]), 0)
+    limit = float(allowed[rule.layout].max(axis=_cone_axes(rule)).flat[ratios.argmax()])
+    return _located(Condition(f"{kind}_{rule.name}", formula, float(ratios.max()) * limit, limit), ratios)
+
+
+def _located(condition: Condition, violations: np.ndarray) -> Condition:
+    if violations.size == 1 or condition.residual == 0:
+        return condition
+    index = np.unravel_index(violations.argmax(), violations.shape)
+    return replace(condition, worst=int(index[0]), where=f"entry {', '.join(map(str, index))}")
+
+
+def _entry_name(model: Reading, entry: int) -> str:
+    variable, entries = next(column for column in model.lifted.columns if entry < column[1].stop)
+    index = np.unravel_index(entry - entries.start, variable.shape, order="F")
+    name = model.program.name_of(variable)
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
+def _distinct(conditions: list[Condition]) -> tuple[Condition, ...]:
+    """Number the conditions that share a name."""
+    seen: Counter[str] = Counter()
+    renamed = []
+    for condition in conditions:
+        seen[condition.name] += 1
+        count = seen[condition.name]
+        renamed.append(replace(condition, name=f"{condition.name}_{count}") if count > 1 else condition)
+    return tuple(renamed)

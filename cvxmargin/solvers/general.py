@@ -1,0 +1,145 @@
+"""Solving any convex cvxpy model: an answer that passed its check, or checked evidence that there is none."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..base.errors import InfeasibleError, NoMinimizerError, SolverError
+from ..base.numbers import quoted
+from ..kkt.general import evidence
+from ..kkt.general.conditions import judge
+from ..kkt.general.lifted import Lifted
+from ..kkt.general.reading import Reading, reading
+from ..kkt.general.rules import Rule
+from ..kkt.general.scales import scales, tangent
+from ..kkt.general.search import Candidate, Search, proposals
+from ..kkt.general.solution import ProgramSolution, SolvedConstraint, SolvedVariable
+from ..kkt.general.tolerances import CONE_STRAY, MODEL_TOLERANCE
+from ..kkt.report import Report
+
+_NAMED = 6  # constraints or variables in one message
+_DISTANCES = 10.0 ** np.arange(0, 101, 10)  # a ray is followed this far, since a cone cannot show a slight curve
+
+
+def solve_program(problem: Any) -> ProgramSolution:
+    """The checked optimum of a cvxpy problem or a Model, which is only read."""
+    with reading(problem) as model:
+        search, reason = Search(model.lifted), ""
+        for number, found in enumerate(search.candidates()):
+            if search.is_narrow(found, MODEL_TOLERANCE):
+                lam = found.lam.copy()
+                for rule in model.declared:  # attributes have no multipliers in the conditions
+                    lam[model.lifted.rows[rule]] = 0
+                try:
+                    report = judge(model, found.z, lam, search, MODEL_TOLERANCE, iter(()))
+                except SolverError as error:
+                    reason = str(error)
+                    continue
+                if report.ok:
+                    return _solution(model, found, report)
+            elif number == 0:
+                _refuse_without_optimum(model, search, None)
+        _refuse_without_optimum(model, search, model.lifted.complete(np.zeros(model.lifted.free)))
+    raise SolverError(
+        reason
+        or "no proposed point passed the check, and the problem was shown neither infeasible nor unbounded. Its "
+        "optimum may not be attained, or its constraints may leave no room, so that it has no multipliers; bound the "
+        "variables, loosen the constraints or rescale the data, or solve a linear or quadratic model with exact=True"
+    )
+
+
+def _solution(model: Reading, found: Candidate, report: Report) -> ProgramSolution:
+    lifted, program, z = model.lifted, model.program, found.z + 0.0
+    values = lifted.A @ z + lifted.b
+    allowed = MODEL_TOLERANCE * scales(lifted, z, found.lam, tangent(lifted, z), MODEL_TOLERANCE).rows
+    rules = {id(rule.constraint): rule for rule in model.stated}
+    names = {id(constraint): name for name, constraint in program.constraints.items()}
+    constraints, seen = [], set()
+    for constraint in program.cvxpy.constraints:
+        name, rule = names[id(constraint)], rules.get(id(constraint))
+        if rule is None or rule in seen:  # it is empty, or listed twice
+            constraints.append(SolvedConstraint(f"{name} again", "", (np.zeros(constraint.shape),), np.zeros(0)))
+            continue
+        seen.add(rule)
+        rows = lifted.rows[rule]
+        parts = np.split(found.lam[rows] + 0.0, np.cumsum([part.size for part in rule.parts])[:-1])
+        lam = tuple(entries.reshape(part.shape, order="F") for entries, part in zip(parts, rule.parts, strict=True))
+        active = _active(rule, values[rows], allowed[rows])
+        constraints.append(SolvedConstraint(name, model.formula(rule), lam, active, constraint.id))
+    variables = tuple(SolvedVariable(name, value, key) for name, (key, value) in _by_variable(model, z).items())
+    return ProgramSolution(program.cvxpy, report.primal, report, "clarabel", variables, tuple(constraints))
+
+
+def _by_variable(model: Reading, z: Array) -> dict[str, tuple[int, Array]]:
+    entries = {variable.id: place for variable, place in model.lifted.columns}
+    return {
+        name: (variable.id, z[entries.get(variable.id, slice(0))].reshape(variable.shape, order="F"))
+        for name, variable in model.program.variables.items()
+    }
+
+
+def _active(rule: Rule, values: Array, allowed: Array) -> Array:
+    """Which cones have their point on the boundary: a small step outwards, along the cone's axis, leaves it."""
+    if rule.cone.axes != 1:
+        return rule.cone.primal(values[rule.layout], allowed[rule.layout]) >= -1
+    points, steps = values[rule.layout], allowed[rule.layout]
+    moves = (sign * steps * entry for sign in (1, -1) for entry in np.eye(min(points.shape[1], 3), points.shape[1]))
+    return np.any([rule.cone.primal(points + move, steps) > 0 for move in moves], axis=0)
+
+
+def _refuse_without_optimum(model: Reading, search: Search, z: Array | None) -> None:
+    """Raise if there is checked evidence that no point is feasible, or that the objective has no limit."""
+    if np.isfinite([search.lower, search.upper]).all():
+        return
+    restated, origin = search.restated(z), np.zeros(model.lifted.free)
+    # Without the objective, the only thing that a solver can find wrong is the constraints.
+    bare = replace(restated, conic=replace(restated.conic, P=0 * restated.conic.P, c=0 * restated.conic.c))
+    for u, s, y in proposals(bare, origin):
+        if (weights := evidence.farkas(bare.conic, y)) is not None:
+            raise InfeasibleError(_contradiction(model, restated.back @ weights))
+        if start := evidence.feasible(bare.conic, u, s):
+            break
+    else:
+        return
+    for u, s, _ in islice(proposals(restated, origin), 2):
+        ray = evidence.ray(restated.conic, u, s)
+        if ray is not None and _falls_for_ever(model.lifted, restated.point(start[0]), restated.point(ray)):
+            direction = {name: value for name, (_, value) in _by_variable(model, restated.point(ray)).items()}
+            moving = _listed([quoted(name) for name, value in direction.items() if value.any()])
+            raise NoMinimizerError(
+                f"the problem is unbounded: from a feasible point, the objective improves without limit along a "
+                f"direction in {moving}, which is error.direction; look for a missing constraint or a wrong sign",
+                direction,
+            )
+
+
+def _contradiction(model: Reading, lam: Array) -> str:
+    used = [rule for rule in model.lifted.rules if lam[model.lifted.rows[rule]].any()]
+    named = _listed([f"{rule.name} ({model.formula(rule).text})" for rule in used])
+    return (
+        f"the problem is infeasible: a weighted sum of these constraints, with the atoms' domains, gives 0 ≤ −1: "
+        f"{named}; loosen or remove one of them"
+    )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+
+
+def _falls_for_ever(lifted: Lifted, x: Array, direction: Array) -> bool:
+    """Whether the user's own expressions bear the ray out, up to their rounding."""
+    last = np.inf
+    for distance in _DISTANCES * max(1, abs(x).max() / abs(direction).max()):
+        z = lifted.complete(x + distance * direction)
+        values, terms = lifted.A @ z + lifted.b, abs(lifted.A) @ abs(z) + np.nan_to_num(abs(lifted.b), posinf=0)
+        for rule in lifted.rules:
+            rows = lifted.rows[rule].start + rule.layout
+            if not (rule.cone.primal(values[rows], CONE_STRAY * terms[rows] + np.finfo(float).tiny) <= 1).all():
+                return False
+        if not values[0] < last:
+            return False
+        last = values[0]
+    return True
