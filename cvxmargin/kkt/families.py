@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ..base.errors import InputError
+from ..models.multiclass import MulticlassSVMProblem
 from ..models.nu_svm import NuSVMProblem
 from ..models.nu_svr import NuSVRProblem
 from ..models.one_class import OneClassProblem
@@ -11,7 +12,7 @@ from ..models.problem import Problem
 from ..models.softmax import SoftmaxProblem
 from ..models.svm import SVMProblem
 from ..models.svr import SVRProblem
-from . import nu_svm, nu_svr, one_class, softmax, svm, svr
+from . import multiclass, nu_svm, nu_svr, one_class, softmax, svm, svr
 from .points import Point
 from .report import Report
 from .solution import Shapes, Solution
@@ -47,7 +48,7 @@ class Family:
     name: str  # at the command line and in a solution file
     problem_type: type[Problem]
     rules: Rules
-    form: Literal["box", "softmax"]  # the mathematical form in which the solvers take it
+    form: Literal["box", "softmax", "multiclass"]  # the mathematical form in which the solvers take it
     format_version: int = 2  # the first version of the solution file that can hold it
 
 
@@ -60,6 +61,7 @@ FAMILIES = {
         Family("nu-svm", NuSVMProblem, nu_svm.RULES, "box"),
         Family("nu-svr", NuSVRProblem, nu_svr.RULES, "box"),
         Family("one-class", OneClassProblem, one_class.RULES, "box"),
+        Family("multiclass-svm", MulticlassSVMProblem, multiclass.RULES, "multiclass"),
     )
 }
 

@@ -70,6 +70,8 @@ class SVMPoint(Point):
     b : number
     rho, epsilon : number
         For the families in which they are unknowns. In regression, λ, μ and ξ have two columns.
+    W : array_like, shape (d, K)
+        In place of w for the multiclass SVM, whose λ has shape (m, K) and whose b has shape (K,).
 
     Examples
     --------
@@ -85,6 +87,7 @@ class SVMPoint(Point):
     b: Any = None
     rho: Any = None
     epsilon: Any = None
+    W: Any = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

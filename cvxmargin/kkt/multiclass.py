@@ -1,0 +1,58 @@
+"""The KKT conditions of the multiclass SVM, and the formulas that recover W* and b* from λ.
+
+They are the SVM's, with one margin constraint for each sample and each class that is not its own.
+models/multiclass.py states the primal, α and the dual.
+"""
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..models.multiclass import MulticlassSVMProblem
+from .multiclass_claim import Claim
+from .multiclass_rules import MulticlassRules
+from .requirements import Requirement, nonnegative, one_is_zero, zero
+
+_SURPLUS = "Yᵢ·zᵢ − zᵢₖ − 1 + ξᵢ"
+
+
+def conditions(problem: MulticlassSVMProblem, claim: Claim) -> dict[str, Requirement]:
+    lam, mu, xi, within, own = claim.lam, claim.mu, claim.xi, claim.within, problem.Y == 1
+    surplus, margin = np.where(own, 0, xi[:, None] - claim.shortfalls), np.reshape(within.margin, (-1, 1))
+    return {
+        # Stationarity: the derivatives in W, b and ξ are zero.
+        "stationarity_w": zero("W = Xᵀα", claim.W - claim.W_from_lam, within.w),
+        "stationarity_b": zero("Σ αᵢ = 0", problem.alpha(lam).sum(axis=0), within.total),
+        "stationarity_xi": zero("Cᵢ − Σₖ λᵢₖ − μᵢ = 0", problem.costs - lam.sum(axis=1) - mu, within.mu),
+        # Primal feasibility.
+        "primal_margin": nonnegative(f"{_SURPLUS} ≥ 0", surplus, margin),
+        "primal_xi": nonnegative("ξᵢ ≥ 0", xi, within.margin),
+        # Dual feasibility. A sample has no margin over its own class, and so no λ there.
+        "dual_lam": nonnegative("λᵢₖ ≥ 0, Yᵢ·λᵢ = 0", np.where(own, -abs(lam), lam), within.lam),
+        "dual_mu": nonnegative("μᵢ ≥ 0", mu, within.mu),
+        # Complementary slackness.
+        "slackness_margin": one_is_zero(f"λᵢₖ({_SURPLUS}) = 0", (lam, within.lam), (surplus, margin)),
+        "slackness_xi": one_is_zero("μᵢξᵢ = 0", (mu, within.mu), (xi, within.margin)),
+    }
+
+
+def recover_W(problem: MulticlassSVMProblem, lam: Array) -> Array:
+    """W* = Xᵀα, by stationarity in W."""
+    return problem.space.weights_of(problem.alpha(lam))
+
+
+def recover_b(problem: MulticlassSVMProblem, used: Array, scores: Array) -> tuple[Array, Array]:
+    """b*, and how far each difference bₗ − bₖ can range among the optimal b. `scores` holds each W*ᵀxᵢ.
+
+    `used` flags the positive multipliers: λᵢₖ, or μᵢ at the sample's own class. By slackness, such a class k is one
+    that sample i falls shortest of. So bₗ − bₖ ≤ shortfallᵢₖ − shortfallᵢₗ for every l, with the shortfalls taken at b = 0.
+    """
+    shortfalls, K = problem.shortfalls(scores), len(problem.classes)
+    used = np.where(used.any(axis=0), used, problem.Y == 1)  # only a wrong λ leaves a class unused
+    most = np.array([(shortfalls[used[:, k], k, None] - shortfalls[used[:, k]]).min(axis=0) for k in range(K)])
+    for _ in range((K - 2).bit_length()):  # bounds add up along a chain of classes, and each pass doubles its length
+        most = np.array([(row[:, None] + most).min(axis=0) for row in most])
+    # Each row of `most` is an optimal b, and so is minus each column. Their mean lies in the middle, and sums to 0.
+    return (most - most.T).sum(axis=0) / (2 * K), most + most.T
+
+
+RULES = MulticlassRules(conditions, recover_W, recover_b)

@@ -1,0 +1,137 @@
+"""What turns the multiclass SVM's conditions and formulas into a check: the gap, the report and the solution."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array, frozen, rounding
+from ..base.display import Block
+from ..base.numbers import Number, printable
+from ..base.tolerances import EPSILON
+from ..models.multiclass import MulticlassSVMProblem
+from .gap import _combined as combined
+from .multiclass_claim import Claim, RecoverB, RecoverW, W_sizes, complete
+from .points import SVMPoint
+from .report import Report, Samples, relative_gap
+from .requirements import Requirement, measured, zero
+from .solution import ScoresSolution, Shapes, clipped
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class MulticlassSolution(ScoresSolution):
+    """An optimal multiclass SVM, with the report that shows it.
+
+    Attributes
+    ----------
+    W : ndarray, shape (d, K)
+    b : ndarray, shape (K,)
+        It sums to zero. Where several such b are optimal, it lies in their middle and `b_is_unique` is False.
+    lam : ndarray, shape (m, K)
+        It is 0 at each sample's own class.
+    mu, xi : ndarray, shape (m,)
+    support : ndarray
+        The indices of the samples with some λᵢₖ > 0.
+    problem, objective, report, method, solver_gap
+        As in `SVMSolution`.
+    """
+
+    problem: MulticlassSVMProblem
+    b_is_unique: bool
+
+    @property
+    def support(self) -> Array:
+        return np.flatnonzero((self.lam > 0).any(axis=1))
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"b_is_unique": self.b_is_unique, "support": self.support}
+
+    def answer_blocks(self) -> Iterator[Block]:
+        yield from super().answer_blocks()
+        yield f"{len(self.support):,} of the {len(self.lam):,} samples are support vectors."
+        if not self.b_is_unique:
+            yield "b* is not unique, even among those that sum to 0. This one lies in the middle of the optimal ones."
+
+
+def primal_value(problem: MulticlassSVMProblem, claim: Claim) -> Number:
+    """The primal objective at the claimed W and b, with the least slack that is feasible."""
+    return (claim.W**2).sum() / 2 + problem.costs @ claim.shortfalls.max(axis=1)
+
+
+def dual_value(problem: MulticlassSVMProblem, lam: Array) -> Number:
+    """The dual objective at a feasible λ made from this one, or at λ = 0 if fractions do not balance."""
+    lam, C = np.where((lam > 0) & (problem.Y == 0), lam, 0 * lam), problem.costs
+    over = lam.sum(axis=1) > C
+    lam[over] *= (C[over] / lam[over].sum(axis=1))[:, None]
+    alpha = problem.alpha(lam)
+    noise = 0 if problem.is_exact else rounding(len(lam)) * abs(alpha).sum(axis=0).max()
+    if problem.fit_intercept and not abs(alpha.sum(axis=0)).max() <= noise:
+        if problem.is_exact or not np.isfinite(noise):
+            return 0 * C[0]
+        flows = alpha.T @ problem.Y  # each class's samples are scaled by one factor, so that these columns cancel
+        factors = (1 - np.linalg.lstsq(flows, flows.sum(axis=1), rcond=rounding(lam.size))[0]).clip(0)
+        lam = lam * (factors / max(1, factors.max()))[problem.class_index, None]
+    return lam.sum() - (problem.space.weights_of(problem.alpha(lam)) ** 2).sum() / 2
+
+
+def _doubt(problem: MulticlassSVMProblem, claim: Claim) -> float:
+    """An estimate, on the high side, of the rounding error in the two objectives together."""
+    alpha, errors = problem.alpha(claim.lam), EPSILON * claim.magnitudes
+    rival = np.where(problem.Y, -math.inf, claim.shortfalls).max(axis=1)
+    in_primal = combined(problem.costs * (rival + errors).clip(0, errors))
+    in_dual = combined(abs(alpha).max(axis=1) * errors) + np.square(EPSILON * W_sizes(problem, alpha)).sum()
+    imbalance = np.minimum(abs(alpha.sum(axis=0)), rounding(len(alpha)) * abs(alpha).sum(axis=0).max())
+    return float(in_primal + in_dual + imbalance @ abs(claim.offset) + EPSILON * (claim.W**2).sum())
+
+
+@dataclass(frozen=True)
+class MulticlassRules:
+    """The `Rules` of the multiclass SVM, from the functions in multiclass.py."""
+
+    conditions: Callable[[MulticlassSVMProblem, Claim], dict[str, Requirement]]
+    recover_W: RecoverW
+    recover_b: RecoverB
+    solution_type: type[MulticlassSolution] = MulticlassSolution
+    point_type: type[SVMPoint] = SVMPoint
+
+    def complete(self, problem: MulticlassSVMProblem, point: SVMPoint, relative: float) -> Claim:
+        return complete(problem, point, relative, self.recover_W, self.recover_b)
+
+    def report(self, problem: MulticlassSVMProblem, claim: Claim) -> Report:
+        conditions = self.conditions(problem, claim)
+        if not problem.fit_intercept:  # there is no derivative in b, but a claim must not bring one
+            conditions["stationarity_b"] = zero("b = 0", claim.b, 0)
+            if not claim.b.any():
+                del conditions["stationarity_b"]
+        primal, dual = primal_value(problem, claim), dual_value(problem, claim.lam)
+        gap, doubt = relative_gap(primal, dual), 0.0
+        if not problem.is_exact:
+            doubt = _doubt(problem, claim) / float(primal) if 0 < primal < math.inf else 0
+            primal, dual, gap = float(primal), float(dual), float(gap) + doubt
+        predicted = problem.classes[(claim.shortfalls + problem.Y).argmax(axis=1)]
+        columns = {"label": problem.labels, "predicted": predicted, "lam": claim.lam.sum(axis=1)}
+        columns |= {"mu": claim.mu, "xi": claim.xi}
+        samples = Samples({name: frozen(column) for name, column in columns.items()}, problem.source.lines)
+        found = tuple(measured(conditions, problem.source))
+        return Report(found, printable(primal), printable(dual), gap, samples, problem.is_exact, doubt)
+
+    def standard_form(self, problem: MulticlassSVMProblem, claim: Claim) -> SVMPoint | None:
+        """The same answer with λ ≥ 0, and b in the middle of the optimal ones that sum to 0."""
+        if abs(claim.b - claim.middle_b).max() <= claim.within.least_noise and (claim.lam >= 0).all():
+            return None
+        return SVMPoint(clipped(claim.lam), W=claim.W)
+
+    def solution(self, problem: MulticlassSVMProblem, claim: Claim, report: Report) -> MulticlassSolution:
+        noise = len(claim.b) * float(np.max(claim.within.noise * problem.counted))
+        parts: dict[str, Any] = {name: clipped(getattr(claim, name)) for name in ("lam", "mu", "xi")}
+        parts |= {"W": frozen(claim.W + 0), "b": frozen(claim.b + 0), "objective": report.primal}
+        parts |= {"offset_noise": noise, "objective_noise": noise and noise * float(problem.costs.sum())}
+        return MulticlassSolution(
+            problem=problem, report=report, b_is_unique=bool(claim.b_range.max() <= noise), **parts
+        )
+
+    def shapes(self, problem: MulticlassSVMProblem) -> Shapes:
+        (m, K), d = problem.Y.shape, problem.X.shape[1]
+        return {"objective": (), "W": (d, K), "b": (K,), "lam": (m, K), "mu": (m,), "xi": (m,)}
