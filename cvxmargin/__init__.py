@@ -12,14 +12,18 @@ if TYPE_CHECKING:
     from .exact.path import path
     from .front.solve import solve, solve_dual, solve_primal
     from .kkt.points import SoftmaxPoint, SVMPoint
+    from .models.multiclass import MulticlassSVMProblem
     from .models.nu_svm import NuSVMProblem
     from .models.nu_svr import NuSVRProblem
     from .models.one_class import OneClassProblem
     from .models.softmax import SoftmaxProblem
     from .models.svm import SVMProblem
     from .models.svr import SVRProblem
+    from .program.dual import dualize
     from .storage import load, save
+    from .teach.exercises import exercise
     from .teach.grading import grade
+    from .teach.smo import smo
     from .verify.audit import audit
     from .verify.derivation import derive
     from .verify.duals import check_dual
@@ -54,6 +58,7 @@ __all__ = [
     "InfeasibleError",
     "InputError",
     "KKTError",
+    "MulticlassSVMProblem",
     "NoMinimizerError",
     "NuSVMProblem",
     "NuSVRProblem",
@@ -70,7 +75,9 @@ __all__ = [
     "cross_entropy",
     "cross_entropy_gradient",
     "derive",
+    "dualize",
     "estimators",
+    "exercise",
     "grade",
     "kernels",
     "kkt",
@@ -80,6 +87,7 @@ __all__ = [
     "plot",
     "report",
     "save",
+    "smo",
     "softmax",
     "solve",
     "solve_dual",

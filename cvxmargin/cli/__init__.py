@@ -11,7 +11,7 @@ import click
 from ..base.errors import CvxmarginError, InputError
 from ..base.progress import is_working
 
-_COMMANDS = ("solve", "predict", "verify", "derive", "audit", "path")
+_COMMANDS = ("solve", "predict", "verify", "derive", "audit", "path", "exercise", "grade")
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 

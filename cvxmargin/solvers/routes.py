@@ -1,7 +1,6 @@
 """The routes from a problem to a checked solution: through the primal model, the dual model, or the fast solvers."""
 
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import islice
 from typing import Any, Protocol
 
@@ -15,7 +14,7 @@ from ..kkt.families import family_of
 from ..kkt.points import Point
 from ..kkt.solution import Solution
 from ..models.problem import Problem
-from . import margin, softmax
+from . import margin, multiclass, softmax
 
 _CLASSROOM_SAMPLES = 200  # up to here the cvxpy models take a blink
 _CLASSROOM_ENTRIES = 100_000  # and so do they up to this many entries of X, times the classes
@@ -38,12 +37,11 @@ class Solver(Protocol):
         """About how many operations one step takes."""
 
 
-_SOLVERS: dict[str, Solver] = {"box": margin, "softmax": softmax}
+_SOLVERS: dict[str, Solver] = {"box": margin, "softmax": softmax, "multiclass": multiclass}
 
 
 def _solver(problem: Problem) -> Solver:
-    form = family_of(problem).form
-    return _SOLVERS[form] if form in _SOLVERS else import_module(f".{form}", __package__)
+    return _SOLVERS[family_of(problem).form]
 
 
 def _solve_automatically(problem: Problem) -> Solution:
