@@ -129,10 +129,6 @@ class Path(Displayed):
                 report(f"{len(pieces):,} up to C = {to_float(stretch.stop):.3g}")
         return Pieces(pieces)
 
-    @property
-    def _pieces(self) -> tuple[Piece, ...]:
-        return self.pieces
-
     def at(self, C: Any) -> MarginSolution:
         """The exact solution at C. It is read off the path, and then checked like any other."""
         C = _read_cost(C, "C")

@@ -90,7 +90,3 @@ class SoftmaxSolution(ScoresSolution):
 
 
 RULES = SoftmaxRules(conditions, recover_W, recover_b, SoftmaxSolution)
-
-
-def violations(problem: SoftmaxProblem, claim: Claim, relative: float) -> Any:
-    return ((name, *requirement[1:]) for name, requirement in conditions(problem, claim).items())

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
@@ -94,11 +94,7 @@ class Claim:
 
 
 def complete(
-    problem: SoftmaxProblem,
-    point: SoftmaxPoint,
-    relative: float = 1e-9,
-    recover_W: Any = None,
-    recover_b: Any = None,
+    problem: SoftmaxProblem, point: SoftmaxPoint, relative: float, recover_W: RecoverW, recover_b: RecoverB
 ) -> Claim:
     (m, K), d, Y, C, space = problem.Y.shape, problem.X.shape[1], problem.Y, problem.costs[:, None], problem.space
     lam, mu, xi, P, W, b = point.shaped(problem.X, lam=(m, K), mu=(m,), xi=(m,), probabilities=(m, K), W=(d, K), b=(K,))
@@ -126,7 +122,7 @@ def complete(
         lam = C * shortfall(Y, P)
     elif not P_is_given:
         P = np.where(C > 0, P, np.exp(log_softmax))
-    loss, magnitudes = losses(log_softmax, Y), sizes + space.roundings * abs(space.centre) @ abs(W) + abs(offset) + 1
+    loss, magnitudes = losses(log_softmax, Y), sizes + 2 * space.shift_size(W) + abs(offset) + 1
     mu, xi = problem.costs if mu is None else mu, loss if xi is None else xi
     return Claim(problem, relative, lam, mu, xi, P, W, b, log_softmax, loss, magnitudes)
 

@@ -132,10 +132,6 @@ class MarginSolution(Solution):
         """Whether no other λ is optimal. It is computed on first use."""
         return is_unique(self.problem.qp, self.alpha, self.tight)
 
-    @property
-    def _squared_norm(self) -> Number:
-        return self.squared_norm
-
     def decide(self, X: Matrix) -> Array:
         if is_rational(X) or not self.problem.is_exact:
             return self.problem.qp.space.evaluate(X, self.weights) + self.b

@@ -33,8 +33,8 @@ def score_magnitudes(qp: BoxQP, alpha: Array, w: Array, sizes: Array, offsets: A
     space, sizes = qp.space, qp.on_unknowns(sizes)
     if not isinstance(space, LinearSpace):
         sizes = sizes * space.entry_error
-    elif space.roundings:  # the entries were rounded before they were centred
-        sizes = sizes + space.roundings * (sizes + abs(space.centre) @ abs(w)) / 2
+    else:
+        sizes = sizes * (1 + space.roundings / 2) + space.shift_size(w)
     # w and the offsets are no more accurate than the free unknowns' scores, which fix them.
     sizes = np.maximum(sizes, sizes[qp.interior(alpha)].max(initial=0))
     return sizes + abs(offsets).max(initial=0) + abs(qp.target)
@@ -81,10 +81,6 @@ class Tolerances:
     @property
     def least_noise(self) -> float:
         return float(np.asarray(self.noise).min())
-
-    @property
-    def balance(self) -> Number:
-        return self.total
 
     @property
     def offset(self) -> float:

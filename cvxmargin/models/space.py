@@ -30,6 +30,7 @@ from ..base.arrays import (
 from ..base.errors import InputError
 from ..base.linalg import Cholesky
 from ..base.numbers import Number
+from ..base.tolerances import EPSILON
 from ..kernels import RBF, Kernel, Polynomial, Precomputed
 
 _HELD_SAMPLES = 1_200  # up to here the whole kernel matrix is always kept
@@ -114,6 +115,10 @@ class LinearSpace:
         """centre·w, which is what centring adds to b. It cancels against b, so it is kept in extra precision."""
         moved = np.flatnonzero(self.centre)
         return self.centre[moved].astype(np.longdouble) @ weights[moved] if moved.size else 0
+
+    def shift_size(self, weights: Array) -> Array:
+        """The scale of the rounding in `shift`: that of the entries before they were centred, and its own."""
+        return (self.roundings / 2 + float(np.finfo(np.longdouble).eps) / EPSILON) * (abs(self.centre) @ abs(weights))
 
     def evaluate(self, new: Matrix, weights: Array) -> Array:
         """w·x for each row x of `new`."""

@@ -1,1 +1,0 @@
-from .routes import objective_history as objective_history
