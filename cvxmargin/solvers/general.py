@@ -70,7 +70,7 @@ def _solution(model: Reading, found: Candidate, report: Report) -> ProgramSoluti
         active = _active(rule, values[rows], allowed[rows])
         constraints.append(SolvedConstraint(name, model.formula(rule), lam, active, constraint.id))
     variables = tuple(SolvedVariable(name, value, key) for name, (key, value) in _by_variable(model, z).items())
-    return ProgramSolution(program.cvxpy, report.primal, report, "clarabel", variables, tuple(constraints))
+    return ProgramSolution(program.cvxpy, float(program.sense * values[0]), report, "clarabel", variables, tuple(constraints))
 
 
 def _by_variable(model: Reading, z: Array) -> dict[str, tuple[int, Array]]:

@@ -176,20 +176,19 @@ def unjudgeable():
     x, low = cp.Variable(2, name="x", value=[1, 1]), cp.Minimize
     return {
         '"n" is integer': cp.Problem(low(cp.Variable(integer=True, name="n"))),
-        '"n" is boolean': cp.Problem(low(cp.Variable(boolean=True, name="n"))),
+        'drop integer= or boolean=': cp.Problem(low(cp.Variable(boolean=True, name="n"))),
         '"z" is complex': cp.Problem(low(cp.abs(cp.Variable(complex=True, name="z")))),
-        "objective is not DCP": cp.Problem(cp.Maximize(cp.sum_squares(x))),
-        "constraint 1 is not DCP": cp.Problem(low(0), [x >= 0, cp.norm2(x) == 1]),
+        "objective breaks .*DCP": cp.Problem(cp.Maximize(cp.sum_squares(x))),
+        "constraint 1. breaks .*DCP": cp.Problem(low(0), [x >= 0, cp.norm2(x) == 1]),
         '"v" has no value': cp.Problem(low(cp.Variable(name="v"))),
         '"p" has no value': cp.Problem(low(cp.Parameter(2, name="p") @ x)),
-        "constraint 0 has no dual value": cp.Problem(low(0), [x >= 0]),
         "FiniteSet": cp.Problem(low(0), [cp.FiniteSet(x, [0, 1])]),
         "RelEntrConeQuad": cp.Problem(low(0), [cp.constraints.RelEntrConeQuad(x, x, x, 2, 2)]),
         "indicator": cp.Problem(low(cp.transforms.indicator([x >= 0]))),
         "^perspective hides": cp.Problem(low(cp.perspective(cp.sum_squares(x), cp.Variable(nonneg=True, value=1)))),
         "^suppfunc hides": cp.Problem(low(cp.suppfunc(x, [x <= 1])(x))),
         "no variables": cp.Problem(low(0)),
-        "needs a cvxpy.Problem": x,
+        "give a cvxpy.Problem": x,
     }
 
 

@@ -1,5 +1,6 @@
 """The four KKT conditions of a cvxpy problem, one constraint at a time, and then the error of the objective."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,7 +36,7 @@ def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float
         allowed = tolerance * sizes.rows[rows]
         conditions.append(_membership(kind, rule, model.formula(rule), rule.cone.primal, values[rows], allowed))
     stationarity = _stationarity(model, z, lam, objective, sizes, tolerance * sizes.objective)
-    if np.isnan(stationarity.residual) and all(condition.holds for condition in conditions):
+    if math.isnan(stationarity.residual) and all(condition.holds for condition in conditions):
         raise SolverError(
             "stationarity could be neither confirmed nor refuted, though every other condition holds; "
             "rescale the problem, or pass a larger tolerance"

@@ -64,7 +64,7 @@ def farkas(conic: Conic, y: Array) -> Array | None:
         return None
     system, blocks = sparse.vstack([conic.A.T, conic.b[None]]), _duals(conic.blocks)
     found = _corrected(system, np.r_[0 * conic.c, -1], np.zeros(0), y / -(conic.b @ y), blocks, strict=True)
-    return found[1] if found and _is_clear(abs(conic.b) @ abs(found[1]), len(y)) else None
+    return found[1] if found and _is_clear(conic.b * found[1]) else None
 
 
 def ray(conic: Conic, u: Array, s: Array) -> Array | None:
@@ -74,12 +74,12 @@ def ray(conic: Conic, u: Array, s: Array) -> Array | None:
     slack = sparse.eye_array(len(s))
     system = sparse.block_array([[conic.A, slack], [conic.P, None], [sparse.csr_array(conic.c[None]), None]])
     found = _corrected(system, np.r_[0 * s, 0 * u, -1], u / fall, s / fall, conic.blocks)
-    return found[0] if found and _is_clear(abs(conic.c) @ abs(found[0]), len(u)) else None
+    return found[0] if found and _is_clear(conic.c * found[0]) else None
 
 
-def _is_clear(terms: float, count: int) -> bool:
-    """Whether a sum of −1, with terms of this size, is more than their rounding."""
-    return bool(terms * rounding(count) < 0.1)
+def _is_clear(terms: Array) -> bool:
+    """Whether the sum of these terms, which is −1, is more than their rounding."""
+    return bool(abs(terms).sum() * rounding(len(terms)) < 0.1)
 
 
 def _duals(blocks: list[Block]) -> list[Block]:

@@ -16,6 +16,7 @@ from ...base.quiet import quietly
 from ...program.dual import dualize
 from ...program.model import Model, is_cvxpy
 from ...program.reading import Program
+from ...program.statement import stated
 from ...program.typeset import Typesetter
 from . import trial
 from .instances import TARGETS, Instance, seeded, supplied, tiny
@@ -136,8 +137,8 @@ def _side_by_side(pair: Pair, instance: Instance) -> Iterator[Block]:
     names = {"X": instance.X, "y": instance.y, "C": instance.C} if instance.X.size else {}
     with quietly(), contextlib.suppress(InputError):
         derived = dualize(trial.readable(primal), names=names)
-        yours = Typesetter(Program.read(dual, convex=False), names)
-        yield from ["Your dual:", Table([], list(yours.statement().items())), *yours.legend()]
+        yours = Typesetter(program := Program.read(dual, convex=False), names)
+        yield from ["Your dual:", Table([], stated(yours, program)), *yours.legend()]
         yield from ["The dual derived from your primal:", *derived.display()]
 
 

@@ -23,7 +23,7 @@ def readable(part: Any) -> Any:
     if isinstance(part, cp.QuadForm) and part.args[1].is_constant() and part.args[1].value is not None:
         return _either(_squares(part.args[1].value, cp.vec(part.args[0], order="F")), part)
     part = rebuilt(part, [readable(argument) for argument in part.args])
-    if not isinstance(part, Expression) or part.is_dcp():
+    if not isinstance(part, cp.Expression) or part.is_dcp():
         return part
     if kind(part) in ("multiply", "MulExpression"):
         part = _either(_product(part, *part.args), _either(_product(part, *part.args[::-1]), part))
@@ -36,7 +36,7 @@ def with_quadratics(part: Any) -> Any:
     """The same, with each largest quadratic piece, such as a literal double sum, written as a sum of squares."""
     if not part.args or part.is_dcp():
         return part
-    if isinstance(part, Expression) and part.size == 1:
+    if isinstance(part, cp.Expression) and part.size == 1:
         terms = part.args if kind(part) == "AddExpression" else [part]
         quadratic = [term for term in terms if _degree(term) <= 2]
         if quadratic and (form := _quadratic(quadratic)) is not None:

@@ -50,14 +50,14 @@ def checked(problem: cp.Problem) -> tuple[float, float]:
     if not problem.variables():
         return next(claims(problem), np.nan), 0.0
     try:
-        report = solve_program(problem).report
+        solution = solve_program(problem)
     except InfeasibleError:
         return np.inf, 0.0
     except NoMinimizerError:
         return -np.inf, 0.0
     except SolverError:
         return (-np.inf if -np.inf in claims(problem) else np.nan), 0.0
-    return float(report.primal), float(report.conditions[-1].residual)
+    return float(solution.objective), float(solution.report.conditions[-1].residual)
 
 
 def goes_below(problem: cp.Problem, level: float) -> bool:
