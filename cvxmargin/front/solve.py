@@ -1,7 +1,7 @@
 """The front door: propose a point, check it, and recover the solution."""
 
 import warnings
-from importlib import import_module
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, overload
 
 from ..base.errors import InputError
@@ -70,10 +70,7 @@ def solve(problem: Any, method: str = "auto", exact: bool = False) -> "Solution 
     family_of(problem)
     if method not in ("auto", "primal", "dual", "fast"):
         raise InputError(f'method is {quoted(method)}; choose "auto", "primal", "dual" or "fast"')
-    if exact:
-        home = "multiclass" if str(family_of(problem).form) == "multiclass" else "solve"
-        return import_module(f"..exact.{home}", __package__).solve_exactly(problem, method)
-    return solve_by(problem.in_floats, method)
+    return _solve_exactly(problem, method) if exact else solve_by(problem.in_floats, method)
 
 
 @overload
@@ -118,6 +115,15 @@ def solve_dual(problem: Problem, solver: str | None = None, refine: bool = True)
     [0.72, 0.0, 0.0, 0.72]
     """
     return _point(problem, "dual", solver, refine)
+
+
+def _solve_exactly(problem: Problem, method: str) -> Solution:
+    from ..exact import multiclass
+    from ..exact import solve as box
+
+    box.require_rational(problem)
+    solvers: dict[str, Callable[..., Solution]] = {"box": box.solve_exactly, "multiclass": multiclass.solve_exactly}
+    return solvers[family_of(problem).form](problem, method)
 
 
 def _solve_cvxpy(problem: Any, method: str, exact: bool) -> "ProgramSolution":

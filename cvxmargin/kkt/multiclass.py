@@ -44,7 +44,8 @@ def recover_b(problem: MulticlassSVMProblem, used: Array, scores: Array) -> tupl
     """b*, and how far each difference bₗ − bₖ can range among the optimal b. `scores` holds each W*ᵀxᵢ.
 
     `used` flags the positive multipliers: λᵢₖ, or μᵢ at the sample's own class. By slackness, such a class k is one
-    that sample i falls shortest of. So bₗ − bₖ ≤ shortfallᵢₖ − shortfallᵢₗ for every l, with the shortfalls taken at b = 0.
+    that sample i falls shortest of. So bₗ − bₖ ≤ shortfallᵢₖ − shortfallᵢₗ for every l, with the shortfalls taken
+    at b = 0.
     """
     shortfalls, K = problem.shortfalls(scores), len(problem.classes)
     used = np.where(used.any(axis=0), used, problem.Y == 1)  # only a wrong λ leaves a class unused

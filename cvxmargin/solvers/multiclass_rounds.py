@@ -126,7 +126,7 @@ def _root(slope: Callable[[float], float], first: float, last: float) -> float:
 
 
 def _newton_step(A: Matrix, d: int, below: Array, ridge: Array, descent: Array) -> Array:
-    """Solve (ridge + GᵀG) step = descent. G has a row eᵀ ⊗ aᵢ for each of a sample's orthonormal contrasts e of tied classes."""
+    """Solve (ridge + GᵀG) step = descent. G has a row eᵀ ⊗ aᵢ for each orthonormal contrast e of tied classes."""
     tied = np.flatnonzero(below.sum(axis=0) > 1)
     below, K = below[:, tied].T, len(below)
     earlier = below.cumsum(axis=1) - 1

@@ -1,5 +1,6 @@
 """The routes from a problem to a checked solution: through the primal model, the dual model, or the fast solvers."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, Protocol
@@ -17,7 +18,7 @@ from ..models.problem import Problem
 from . import margin, multiclass, softmax
 
 _CLASSROOM_SAMPLES = 200  # up to here the cvxpy models take a blink
-_CLASSROOM_ENTRIES = 100_000  # and so do they up to this many entries of X, times the classes
+_CLASSROOM_ENTRIES = 100_000  # and so do they up to this many entries of X, times a sample's multipliers
 _SHOWN_ITERATES = 100
 
 
@@ -44,10 +45,10 @@ def _solver(problem: Problem) -> Solver:
     return _SOLVERS[family_of(problem).form]
 
 
-def _solve_automatically(problem: Problem) -> Solution:
+def solve_automatically(problem: Problem, fast_first: bool = False) -> Solution:
     """A cvxpy model for classroom sizes and the fast route beyond, then the other one if the first fails."""
-    (m, d), scores = problem.X.shape, len(getattr(problem, "classes", "±")) - 1
-    small = m <= _CLASSROOM_SAMPLES and m * d * scores <= _CLASSROOM_ENTRIES
+    (m, d), lam_shape = problem.X.shape, family_of(problem).rules.shapes(problem)["lam"] or ()
+    small = not fast_first and m <= _CLASSROOM_SAMPLES and d * math.prod(lam_shape) <= _CLASSROOM_ENTRIES
     model = "primal" if problem.kernel is None else "dual"
     first, second = (model, "fast") if small else ("fast", model)
     try:
@@ -61,7 +62,7 @@ def _solve_automatically(problem: Problem) -> Solution:
 
 def solve_by(problem: Problem, method: str, solver: str | None = None) -> Solution:
     if method == "auto":
-        return _solve_automatically(problem)
+        return solve_automatically(problem)
     with np.errstate(all="ignore"), blas_threads_for(_solver(problem).work(problem)):  # an overflow fails the check
         try:
             return _solver(problem).solve(problem, method, solver)

@@ -1,0 +1,184 @@
+"""Classifiers with one two-class SVM for each pair of classes."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..base.arrays import Array, Matrix
+from ..base.errors import InputError
+from ..base.numbers import quoted
+from ..base.progress import progress
+from ..kernels import Precomputed
+from ..kkt.nu_svm import NuSVMSolution
+from ..models import libsvm
+from ..models.margin import TwoClasses
+from ..models.nu_svm import NuSVMProblem
+from ..models.svm import SVMProblem
+from .base import Classifier, KernelEstimator, warn_of_trivial
+
+
+class _OneVsOne(Classifier, KernelEstimator):
+    decision_function_shape: str
+    break_ties: bool
+
+    def _problem(self, X: Matrix, y: Array, weights: Array) -> TwoClasses:
+        raise NotImplementedError
+
+    def _factors(self) -> Array:
+        """For each pair, LIBSVM's f over the solution's."""
+        return np.ones(len(self.solutions_))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and check the SVM of each pair of classes."""
+        X, y, weights = self._read_training(X, y, sample_weight)
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise InputError(f'decision_function_shape is {quoted(self.decision_function_shape)}; give "ovr" or "ovo"')
+        if not isinstance(self.break_ties, bool | np.bool_):
+            raise InputError(f"break_ties is {quoted(self.break_ties)}; give True or False")
+        index, inputs = self._read_classes(y, weights), self._read_kernel(X, weights)
+        labels, weights = self.classes_[index], weights * self.class_weight_[index]
+        self._rows = [np.flatnonzero((index == i) | (index == j)) for i, j in libsvm.class_pairs(len(self.classes_))]
+        solutions = []
+        with progress("fitting") as report:
+            for number, rows in enumerate(self._rows, 1):
+                report(f"pair {number} of {len(self._rows)}")
+                part = inputs[np.ix_(rows, rows)] if isinstance(self._kernel, Precomputed) else inputs[rows]
+                solutions.append(self._solve_margin(self._problem(part, labels[rows], weights[rows])))
+        self.solutions_ = tuple(solutions)
+        self._keep_accuracy(solutions)
+        self._scales = self._factors()
+        self._keep_coefficients(X, index)
+        return self
+
+    @property
+    def _signed_scales(self) -> Array:
+        """LIBSVM's scores are positive for the later of two classes, but for the earlier of a pair among more."""
+        return self._scales if len(self.classes_) == 2 else -self._scales
+
+    def _keep_coefficients(self, X: Matrix, index: Array) -> None:
+        count, scales = len(self.classes_), self._signed_scales
+        table, pairs = np.zeros((count - 1, len(index))), libsvm.class_pairs(count)
+        for (i, j), rows, solution, scale in zip(pairs, self._rows, self.solutions_, scales, strict=True):
+            own = index[rows]
+            table[libsvm.table_row(own, i + j - own), rows] = scale * solution.alpha
+        used = np.flatnonzero(table.any(axis=0))
+        self._keep_support(X, used[np.argsort(index[used], kind="stable")], table)
+        self.n_support_ = np.bincount(index[used], minlength=count)
+        self.intercept_ = scales * [solution.b for solution in self.solutions_] + 0.0
+
+    def _weight_rows(self) -> Array:
+        return self._signed_scales[:, None] * [solution.w for solution in self.solutions_]
+
+    def _scores(self, X: Any) -> Array:
+        X = self._read_new(X)
+        X, precomputed = self._inputs(X), isinstance(self._kernel, Precomputed)
+        pairs = zip(self.solutions_, self._rows, strict=True)
+        scores = [solution.decide(X[:, rows] if precomputed else X) for solution, rows in pairs]
+        return np.column_stack(scores) * self._scales + 0.0
+
+    def decision_function(self, X: Any) -> Array:
+        """f(x) for two classes. For more, each class's votes ("ovr") or each pair's f(x) ("ovo")."""
+        scores = self._scores(X)
+        if len(self.classes_) == 2:
+            return scores[:, 0]
+        return -scores if self.decision_function_shape == "ovo" else libsvm.votes(len(self.classes_), scores, True)
+
+    def predict(self, X: Any) -> Array:
+        """The class that wins most pairs. A tie goes to the first, or with `break_ties` to the best total score."""
+        scores = self._scores(X)
+        return self.classes_[libsvm.votes(len(self.classes_), scores, self.break_ties).argmax(axis=1)]
+
+
+class SVMClassifier(_OneVsOne):
+    """A support vector machine with the interface of scikit-learn's ``SVC``, one-vs-one for more than two classes.
+
+    Parameters
+    ----------
+    C, loss, fit_intercept
+        As in `SVMProblem`.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable
+        Its matrix must be positive semidefinite. The default is linear, where that of ``SVC`` is "rbf".
+    degree, gamma, coef0, class_weight, decision_function_shape, break_ties
+        As in ``SVC``, except that ``gamma="scale"`` and ``class_weight="balanced"`` count sample weights.
+    method : {"auto", "primal", "dual", "fast"}
+        As in `solve`, except that "auto" tries the fast route first at every size.
+
+    Attributes
+    ----------
+    solutions_ : tuple of SVMSolution
+        One for each pair of classes, in the order of `intercept_`. In each, the later class is +1.
+    coef_, intercept_, dual_coef_, support_, support_vectors_, n_support_, classes_, class_weight_
+        With the shapes and signs that ``SVC`` gives them. `coef_` exists for the linear kernel only.
+    gap_, rounding_ : float
+        The largest relative gap of a solution, and the largest part of one that is an estimate of rounding error.
+
+    Examples
+    --------
+    >>> model = SVMClassifier(C=1).fit([[0], [1], [2], [5]], ["a", "b", "a", "b"])
+    >>> model.coef_.round(6), model.intercept_.round(6), model.solutions_[0].report.ok
+    (array([[0.4]]), array([-1.]), True)
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: Any = "linear",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        loss: str = "hinge",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        method: str = "auto",
+    ) -> None:
+        self.C, self.loss, self.fit_intercept, self.class_weight = C, loss, fit_intercept, class_weight
+        self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.decision_function_shape, self.break_ties, self.method = decision_function_shape, break_ties, method
+
+    def _problem(self, X: Matrix, y: Array, weights: Array) -> SVMProblem:
+        return SVMProblem(X, y, self.C, self._kernel, weights, self.loss, self.fit_intercept)
+
+
+class NuSVMClassifier(_OneVsOne):
+    """The ν-SVM with the interface of scikit-learn's ``NuSVC``. Its f is that of `NuSVMProblem` divided by ρ.
+
+    `nu` is as in `NuSVMProblem`, and must suit every pair of classes. The other parameters, and the attributes, are
+    those of `SVMClassifier`. A pair whose optimum is trivial gets f = 0, with a warning.
+
+    Examples
+    --------
+    >>> model = NuSVMClassifier(nu=0.25).fit([[0], [1], [3], [5]], ["a", "a", "b", "b"])
+    >>> model.coef_.round(6), model.intercept_.round(6), round(model.solutions_[0].rho, 6)
+    (array([[1.]]), array([-2.]), 0.25)
+    """
+
+    solutions_: tuple[NuSVMSolution, ...]
+
+    def __init__(
+        self,
+        nu: float = 0.5,
+        *,
+        kernel: Any = "linear",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        method: str = "auto",
+    ) -> None:
+        self.nu, self.class_weight = nu, class_weight
+        self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.decision_function_shape, self.break_ties, self.method = decision_function_shape, break_ties, method
+
+    def _problem(self, X: Matrix, y: Array, weights: Array) -> NuSVMProblem:
+        return NuSVMProblem(X, y, self.nu, self._kernel, weights)
+
+    def _factors(self) -> Array:
+        if trivial := [solution.problem.classes for solution in self.solutions_ if solution.is_trivial]:
+            classes = " and ".join(map(quoted, trivial[0]))
+            warn_of_trivial(f"classes {classes} overlap too much for this nu", "raise nu, or use a richer kernel")
+        return np.array([0.0 if solution.is_trivial else 1 / solution.rho for solution in self.solutions_])
