@@ -33,6 +33,8 @@ SLIP_SAMPLES = 2_000  # four of the slips are each tested by solving another pro
 DIGITS = 200_000  # in one written integer; converting it takes quadratic time
 EXPONENT = 10_000  # 1e999999999 is short to write and takes gigabytes to expand
 
+_PROBED_BYTES = 10**8  # less is taken for granted
+
 
 def require_at_most(size: int, limit: int, what: str, remedy: str) -> None:
     """Refuse `size` of `what` when it is past `limit`."""
@@ -50,3 +52,14 @@ def require_exact(shape: tuple[int, int], kernel: bool, remedy: str) -> None:
     require_at_most(shape[0] * shape[1], EXACT_ENTRIES, "entries of X in exact mode", remedy)
     if kernel:
         require_at_most(shape[0], EXACT_KERNEL_SAMPLES, "samples with a kernel in exact mode", remedy)
+
+
+def require_memory(size: int) -> None:
+    """Refuse work that needs `size` bytes, if this process cannot have them."""
+    try:
+        bytes(size * (size > _PROBED_BYTES))  # pages that are never touched cost nothing
+    except MemoryError:
+        raise InputError(
+            f"this problem needs about {size / 1e9:.1f} GB of memory, which is more than this process can have; "
+            "use fewer samples or features, and drop any column that is all zero"
+        ) from None

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..base import limits
 from ..base.errors import InputError, KKTError, SolverError
 from ..base.linalg import blas_threads_for
 from ..base.numbers import Number
@@ -63,12 +64,20 @@ def solve_automatically(problem: Problem, fast_first: bool = False) -> Solution:
 def solve_by(problem: Problem, method: str, solver: str | None = None) -> Solution:
     if method == "auto":
         return solve_automatically(problem)
+    limits.require_memory(_working_memory(problem))
     with np.errstate(all="ignore"), blas_threads_for(_solver(problem).work(problem)):  # an overflow fails the check
         try:
             return _solver(problem).solve(problem, method, solver)
         except (KKTError, SolverError) as error:
             cause = error.report.verdict().rstrip(".") if isinstance(error, KKTError) else error
             raise SolverError(f"the {method} route found no verified answer ({cause}); {problem.remedy()}") from error
+
+
+def _working_memory(problem: Problem) -> int:
+    """About how many bytes a solve and its check hold at once: copies of X, and arrays the size of w and of λ."""
+    (m, d), shapes = problem.X.shape, family_of(problem).rules.shapes(problem)
+    weights = math.prod(shapes.get("w") or shapes.get("W") or (d // 4,))  # a kernel has no w
+    return 8 * ((4 if d > m else 2) * problem.X.size + 18 * weights + 40 * math.prod(shapes["lam"] or ()))
 
 
 def raw_point(problem: Problem, form: str, solver: str | None) -> Point:

@@ -1,5 +1,8 @@
 import math
+import subprocess
+import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -89,3 +92,20 @@ def test_wide_sparse_data_reaches_the_optimum_from_libsvms_start(monkeypatch):
     problem = cm.SVMProblem(X, np.arange(600) % 2, C=0.2, sample_weight=np.arange(600) % 7)
     monkeypatch.delattr("cvxmargin.solvers.fast.solve_interior")
     assert independent_gap(problem, cm.solve(problem, "fast")) < 1e-13
+
+
+def test_work_that_cannot_fit_in_memory_is_refused_at_once_with_its_size():
+    resource = pytest.importorskip("resource")
+    program = (
+        "import cvxmargin as cm, scipy.sparse as sparse\n"
+        "cm.solve(cm.SVMProblem(sparse.csr_array(([1, -1], ([0, 1], [0, 1])), shape=(2, 250_000_000)), [0, 1]))"
+    )
+    capped = partial(resource.setrlimit, resource.RLIMIT_AS, (6 * 10**9,) * 2)
+    result = subprocess.run([sys.executable, "-c", program], preexec_fn=capped, capture_output=True, text=True)
+    assert "InputError: this problem needs about 36.0 GB" in result.stderr
+
+
+def test_two_wide_samples_need_a_few_times_their_own_memory():
+    X = np.zeros((2, 500_000))
+    X[0], X[1, ::2] = 1, -1
+    assert solve_within(cm.SVMProblem(X, [1, -1]), 12 * X.nbytes / 1e6).support.tolist() == [0, 1]
