@@ -28,13 +28,13 @@ def fingerprint(node: Any) -> Hashable:
     if isinstance(node, cp.Variable | cp.Parameter):
         return node.id
     if isinstance(node, cp.Expression | cp.Constraint):
-        if "_fingerprint" not in vars(node):
+        if vars(node).get("_fingerprint", [None])[0] != id(node):  # a deep copy has the attribute, but new variables
             data = node.get_data() if node.args else None
             if isinstance(node, cp.Constraint):  # its data ends with its id
                 data = [getattr(node, name, None) for name in ("axis", "alpha")]
             parts = node.value if isinstance(node, cp.Constant) else [node.args, data]
-            node._fingerprint = hashlib.sha256(repr((kind(node), fingerprint(parts))).encode()).hexdigest()
-        return node._fingerprint
+            node._fingerprint = id(node), hashlib.sha256(repr((kind(node), fingerprint(parts))).encode()).hexdigest()
+        return node._fingerprint[1]
     if sparse.issparse(node):
         node = sparse.coo_array(node)
         return node.shape, fingerprint([*node.coords, node.data])
@@ -89,7 +89,7 @@ def summed(parts: Iterable[Term], shape: tuple[int, ...]) -> Expression:
     if not joined:
         return cp.Constant(np.zeros(shape))
     if not shape:
-        joined.sort(key=lambda term: is_ones(term[1]))
+        joined.sort(key=lambda term: (is_ones(term[1]), kind(term[1]) in ("quad_over_lin", "QuadForm")))
     joined.insert(0, joined.pop(next((place for place, term in enumerate(joined) if term[0] > 0), 0)))
     summands = [_times(*term) for term in joined]
     return summands[0] if len(summands) == 1 else cp.atoms.affine.add_expr.AddExpression(summands)

@@ -74,7 +74,7 @@ class Dual(Model):
     @cached_property
     def _lines(self) -> list[Line]:
         self.primal_lines  # noqa: B018  (letters go to the data in the order of the primal)
-        return stated(self.writer, Program.read(self.cvxpy, convex=False), labels=False)
+        return stated(self.writer, Program.read(self.cvxpy, convex=False), labels=False, implied=self.reduction.implied)
 
     @cached_property
     def steps(self) -> tuple[Claim, ...]:

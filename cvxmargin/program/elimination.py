@@ -58,6 +58,14 @@ class Reduction:
         distinct = {fingerprint(new.node): new for part in parts for new in _tidied(part)}
         self.constraints = list(distinct.values())
 
+    @property
+    def implied(self) -> list[Constraint]:
+        """The bounds that an entropy in the objective imposes. A textbook states them, and a solver needs none."""
+        entropies = [node for node in nodes([self.objective]) if kind(node) in ("entr", "rel_entr")]
+        bounds = [new.node for node in entropies for new in _tidied(Part(node.args[0] >= 0))]
+        stated = {fingerprint(part.node) for part in self.constraints}
+        return [bound for bound in bounds if fingerprint(bound) not in stated]
+
     def resolved(self, node: Expression) -> Expression:
         """An expression in the variables that remain."""
         for step in self.eliminated:
@@ -167,6 +175,8 @@ def _tidied(part: Part) -> list[Part]:
     found = terms(node.expr)
     if not _ids(node) or not found:
         rest = summed(found, node.shape)
+        if name == "Inequality" and rest.is_nonpos():
+            return []
         if not rest.parameters() and np.all(dense(rest.value) == 0 if name == "Equality" else dense(rest.value) <= 0):
             return []
     spelled = any(getattr(leaf, "letter", "").startswith("e_") for leaf in nodes([node]))

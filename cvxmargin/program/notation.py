@@ -11,6 +11,7 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from .algebra import is_ones, number
 from .atoms.table import entry
 from .symbols import (
+    ONES,
     POWER,
     PRODUCT,
     SERIES,
@@ -19,6 +20,7 @@ from .symbols import (
     Piece,
     added,
     divided,
+    entry_at,
     escaped,
     filled,
     joined,
@@ -26,6 +28,7 @@ from .symbols import (
     lowered,
     numeral,
     raised,
+    related,
     times,
 )
 from .trees import Expression, kind, nodes
@@ -33,8 +36,7 @@ from .trees import Expression, kind, nodes
 if TYPE_CHECKING:
     from .typeset import Typesetter
 
-_ENTRYWISE = {"AddExpression", "NegExpression", "multiply", "DivExpression", "Promote", "conj"}
-_ONES = Piece("𝟏", r"\mathbf{1}")
+_ENTRYWISE = {"AddExpression", "NegExpression", "multiply", "DivExpression", "Promote", "broadcast_to", "conj"}
 _RELATIONS = {"Zero": ("# = 0", "# = 0"), "NonNeg": ("# ≥ 0", r"# \ge 0"), "NonPos": ("# ≤ 0", r"# \le 0")}
 _RELATIONS["PSD"] = ("# ⪰ 0", r"# \succeq 0")
 
@@ -43,9 +45,8 @@ def written(writer: "Typesetter", node: Any, index: str) -> Piece:
     name = kind(node)
     if isinstance(node, cp.Constraint):
         return _constraint(writer, node)
-    if index and node.size > 1 and not (name in _ENTRYWISE or isinstance(node, Elementwise)):
+    if index and not (name in _ENTRYWISE or isinstance(node, Elementwise)):
         return _entry_of(writer, node, index)
-    index = index if node.size > 1 else ""
     if name in _RULES:
         return _RULES[name](writer, node, index)
     known, pieces = entry(node), [writer.piece(argument, index) for argument in node.args]
@@ -70,19 +71,39 @@ def _by_axis(node: Expression, whole: Piece) -> Piece:
 
 def _entry_of(writer: "Typesetter", node: Expression, index: str) -> Piece:
     """The general entry of a node that does not act entry by entry."""
-    if kind(node) == "MulExpression" and len(index) == 2:
-        for place, (ones, line) in enumerate((node.args[::-1], node.args)):
-            if line.shape[1 - place :][:1] == (1,) and number(ones) == 1:  # a column or a row, repeated
-                return writer.piece(
-                    line.args[0] if kind(line) == "reshape" and line.args[0].ndim < 2 else line, index[place]
-                )
-    reduces = node.args[0].ndim == 2 and getattr(node, "axis", None) in (0, 1) and node.size < node.args[0].size
-    if reduces and len(index) == 1 and kind(node) not in ("Sum", "GeoMean"):
-        line = lowered(writer.piece(node.args[0]), index if node.axis else f":,{index}")
+    name, x, letters = kind(node), node.args[0], index.replace("_", "")
+    if _keeps_entries(node):
+        spare = (letter for letter, size in zip(index, node.shape, strict=True) if size > 1)
+        return writer.piece(x, "".join(next(spare) if size > 1 else "_" for size in x.shape))
+    if name == "transpose" and node.axes is None:
+        return writer.piece(x, index[::-1])
+    if name == "Sum" and x.ndim == 2:
+        return writer.series(x, f"{letters}?" if node.axis in (1, (1,)) else f"?{letters}")
+    if name == "MulExpression" and x.ndim == node.args[1].ndim == 2:
+        if x.shape[1] == 1:  # a column times a row
+            return times(spread(writer, x, f"{index[0]}_"), spread(writer, node.args[1], f"_{index[1]}"))
+        if number(node.args[1]) == 1:
+            return writer.series(x, f"{index[0]}?")
+    if x.ndim == 2 and getattr(node, "axis", None) in (0, 1) and node.size < x.size and name != "GeoMean":
+        line = writer.piece(x, f"{letters}_") if node.axis and not x.args else None
+        line = line or lowered(writer.piece(x), letters if node.axis else f":,{letters}")
         whole = copy(node)
         whole.args, whole.axis = [writer.placeholder(line, (2,)), *node.args[1:]], None
         return writer.piece(whole)
-    return lowered(writer.piece(node), index)
+    return entry_at(writer.piece(node), index if "_" not in index or 1 in node.shape else index.replace("_", ":"))
+
+
+def _keeps_entries(node: Expression) -> bool:
+    """Whether a node only adds or drops axes of length 1."""
+    x = node.args[0]
+    if kind(node) not in ("reshape", "index", "special_index") or _long_axes(node) != _long_axes(x):
+        return False
+    places = np.arange(x.size)
+    return np.array_equal(np.ravel(node.numeric([places.reshape(x.shape)])), places)
+
+
+def _long_axes(node: Expression) -> list[int]:
+    return [size for size in node.shape if size > 1]
 
 
 def spread(writer: "Typesetter", node: Expression, index: str = "") -> Piece:
@@ -90,12 +111,14 @@ def spread(writer: "Typesetter", node: Expression, index: str = "") -> Piece:
     if kind(node) == "NegExpression":
         return -spread(writer, node.args[0], index)
     node = node.args[0] if kind(node) == "Promote" else node
-    return writer.piece(node, "i" if isinstance(node, cp.Constant) and not index and _is_plain(writer, node) else index)
+    if isinstance(node, cp.Constant) and _is_plain(writer, node):
+        return numeral(node.value.flat[0])
+    return writer.piece(node, index)
 
 
 def _is_plain(writer: "Typesetter", node: Expression) -> bool:
     """Whether data is written as one number times 𝟏."""
-    return writer.piece(node).text.endswith(_ONES.text)
+    return node.size > 1 and writer.piece(node).text.endswith(ONES.text)
 
 
 def _constraint(writer: "Typesetter", node: Any) -> Piece:
@@ -103,39 +126,48 @@ def _constraint(writer: "Typesetter", node: Any) -> Piece:
     if name in _RELATIONS:
         return filled(*_RELATIONS[name], writer.piece(node.args[0]), level=SUM)
     if name in ("Equality", "Inequality"):
-        by_line = any(getattr(part, "axis", None) is not None and kind(part) != "Sum" for part in nodes(node.args))
-        left, right = (spread(writer, side, "i" * (by_line and len(node.shape) == 1)) for side in node.args)
-        turned = node.args[0].is_constant() and not node.args[1].is_constant()
-        turned |= name == "Inequality" and _is_slack(node.args[0]) and not node.args[1].is_constant()
-        signs = (" = ", " = ") if name == "Equality" else (" ≥ ", r" \ge ") if turned else (" ≤ ", r" \le ")
-        return joined(*signs, [right, left] if turned else [left, right])
+        index = writer.index_of(node.expr)
+        letters = writer.filled_index("?" * len(node.shape)) if not index and _reads_by_entry(node) else ""
+        left, right = (spread(writer, side, index or letters) for side in node.args)
+        left, right = (right, left) if is_turned(node) else (left, right)
+        whole = related(left, "=" if name == "Equality" else "≥" if is_turned(node) else "≤", right)
+        each = ", ".join(letter for letter, size in zip(letters, node.shape, strict=False) if size > 1)
+        return filled(f"#,  for all {each}", rf"#\quad\text{{for all }} {each}", whole, level=SUM) if each else whole
     pieces = [writer.piece(argument) for argument in node.args]
     if name == "SOC":
         size = filled("‖#‖", r"\lVert #\rVert", pieces[1])
-        return joined(
-            " ≤ ",
-            r" \le ",
-            [
-                _by_axis(cp.sum(node.args[1], axis=node.axis) if node.args[1].ndim > 1 else node.args[1], size),
-                pieces[0],
-            ],
-        )
+        return related(_by_axis(cp.sum(node.args[1], axis=node.axis), size), "≤", pieces[0])
     if name == "ExpCone":
         x, y, z = pieces
-        return joined(" ≤ ", r" \le ", [times(y, filled("exp(#)", r"\exp(#)", divided(x, y))), z])
+        return related(times(y, filled("exp(#)", r"\exp(#)", divided(x, y))), "≤", z)
     if name == "PowCone3D" and (alpha := number(node.alpha)):
         x, y, z = pieces
         mean = times(raised(x, numeral(alpha)), raised(y, numeral(1 - alpha)))
-        return joined(" ≤ ", r" \le ", [filled("|#|", r"\lvert #\rvert", z), mean])
+        return related(filled("|#|", r"\lvert #\rvert", z), "≤", mean)
     pieces += [writer.piece(node.alpha)] if hasattr(node, "alpha") else []
     return filled(f"(#) ∈ {name}", rf"(#) \in \mathrm{{{escaped(name)}}}", listed(pieces), level=SUM)
 
 
-def _is_slack(side: Expression) -> bool:
-    """Whether a side is like 1 − ξ, which people write on the right."""
-    if kind(side) != "AddExpression" or kind(side.args[-1]) != "NegExpression":
+def _reads_by_entry(constraint: Any) -> bool:
+    """Whether a constraint has a function of each row or column, or repeats a row or a column."""
+
+    def is_awkward(node: Expression) -> bool:
+        if kind(node) == "MulExpression" and node.ndim == 2 and node.args[0].shape[-1] == 1:
+            return any(factor.is_constant() and number(factor) == 1 for factor in node.args)
+        by_line = kind(node) != "Sum" and getattr(node, "axis", None) is not None and node.size < node.args[0].size
+        return kind(node) == "broadcast_to" or by_line
+
+    return len(constraint.shape) in (1, 2) and any(map(is_awkward, nodes(constraint.args)))
+
+
+def is_turned(constraint: Any) -> bool:
+    """Whether people write the second side first. cvxpy keeps a ≥ b as b ≤ a, and a side like 1 − ξ goes last."""
+    left, right = constraint.args
+    if right.is_constant():
         return False
-    return kind(side.args[0]) in ("Promote", "Constant") and isinstance(side.args[-1].args[0], cp.Variable)
+    is_slack = kind(left) == "AddExpression" and len(left.args) == 2 and kind(left.args[1]) == "NegExpression"
+    is_slack = is_slack and kind(left.args[0]) in ("Promote", "Constant") and kind(left.args[1].args[0]) == "Variable"
+    return left.is_constant() or (kind(constraint) == "Inequality" and is_slack)
 
 
 def _addition(writer: "Typesetter", node: Expression, index: str) -> Piece:
@@ -146,12 +178,15 @@ def _addition(writer: "Typesetter", node: Expression, index: str) -> Piece:
 
 def _promotion(writer: "Typesetter", node: Expression, index: str) -> Piece:
     scalar = writer.piece(node.args[0])
-    return scalar if index or scalar.text == "0" else times(scalar, _ONES)
+    return scalar if index or scalar.text == "0" else times(scalar, ONES)
 
 
 def _entrywise(writer: "Typesetter", node: Expression, index: str) -> Piece:
     a, b = sorted(node.args, key=lambda factor: kind(factor) != "Promote" and factor.size > 1)
     scalar = kind(a) == "Promote" or a.size == 1
+    if kind(b) == "quad_over_lin" and not b.args[1].is_constant() and (size := number(a)) and 1 / size % 1 == 0:
+        below = times(numeral(1 / size), writer.piece(b.args[1]))  # ‖u‖²/(4λ)
+        return divided(writer.piece(b.copy([b.args[0], cp.Constant(1.0)])), below)
     return times(spread(writer, a, index), writer.piece(b, index), entrywise=not (scalar or index))
 
 
@@ -179,8 +214,8 @@ def _product(writer: "Typesetter", node: Expression, index: str) -> Piece:
         return times(spread(writer, a), writer.piece(cp.sum(b)))
     if a.ndim == 1 and b.ndim == 2:  # a vector is a column
         return times(_transposed(right), left if left.level > SERIES else left.within(PRODUCT))
-    left = _transposed(left) if a.ndim == 1 or (a.shape[0] == 1 and left == _ONES) else left
-    right = _transposed(right) if b.ndim == 2 and b.shape[0] == 1 and right == _ONES else right
+    left = _transposed(left) if a.ndim == 1 or (a.shape[0] == 1 and left == ONES) else left
+    right = _transposed(right) if b.ndim == 2 and b.shape[0] == 1 and right == ONES else right
     return times(left, right if right.level > SERIES else right.within(PRODUCT))
 
 
@@ -191,7 +226,7 @@ def _total(writer: "Typesetter", node: Expression, index: str) -> Piece:
     if node.size > 1:
         if x.ndim > 2:
             return _by_axis(node, filled("sum(#)", r"\operatorname{sum}(#)", writer.piece(x)))
-        return times(writer.piece(x) if node.axis in (1, (1,)) else _transposed(writer.piece(x)), _ONES)
+        return times(writer.piece(x) if node.axis in (1, (1,)) else _transposed(writer.piece(x)), ONES)
     if (
         kind(x) == "multiply"
         and all(factor.is_affine() for factor in x.args)
@@ -200,14 +235,10 @@ def _total(writer: "Typesetter", node: Expression, index: str) -> Piece:
         a, b = (writer.piece(factor) for factor in x.args)
         if x.ndim == 1:
             return times(_transposed(a), b if b.level > SERIES else b.within(PRODUCT))
+        if kind(x.args[1]) == "transpose" and x.ndim == 2:  # cvxpy's own form of a product's trace
+            return filled("tr(#)", r"\operatorname{tr}(#)", writer.piece(x.args[0] @ x.args[1].args[0]))
         return filled("⟨#⟩", r"\langle #\rangle", listed([a, b]))
-    if kind(x) == "Sum":
-        return writer.piece(cp.sum(x.args[0]))
-    letters = "ijk"[: x.ndim] if x.ndim <= 3 else "i"
-    general = writer.piece(x, letters)
-    sign = lowered(Piece("Σ", r"\sum"), letters)
-    whole = joined(" ", " ", [sign, abs(general).within(SERIES)], SERIES)
-    return -whole if general.negative else whole
+    return writer.piece(cp.sum(x.args[0])) if kind(x) == "Sum" else writer.series(x, "?" * x.ndim)
 
 
 def _reshape(writer: "Typesetter", node: Expression, index: str) -> Piece:

@@ -9,18 +9,18 @@ from .algebra import fingerprint, is_symmetric
 from .lagrangian import declared
 from .loops import in_vector_form
 from .reading import Program
-from .symbols import Piece, escaped, filled, joined, listed
+from .symbols import Piece, escaped, filled, joined, listed, related
 from .trees import Constraint, Expression, kind
 from .typeset import Typesetter
 
 Line: TypeAlias = tuple[str, Formula]
 
 
-def stated(writer: Typesetter, program: Program, labels: bool = True) -> list[Line]:
+def stated(writer: Typesetter, program: Program, labels: bool = True, implied: Iterable[Constraint] = ()) -> list[Line]:
     """The objective, the constraints and the variables, each with the words that go before it."""
     lines = [("minimise" if program.sense > 0 else "maximise", writer.formula(in_vector_form(program.objective)))]
     named = {name: c for name, c in program.constraints.items() if labels and not name.startswith("constraint ")}
-    others = [in_vector_form(c) for name, c in program.constraints.items() if name not in named]
+    others = [*implied, *(in_vector_form(c) for name, c in program.constraints.items() if name not in named)]
     others += [constraint for x in program.variables.values() for constraint in declared(x, [])]
     pieces = [_labelled(writer.piece(in_vector_form(c)), name) for name, c in named.items()]
     pieces += conditions(writer, others)
@@ -41,10 +41,10 @@ def conditions(writer: Typesetter, constraints: Iterable[Constraint]) -> list[Pi
     pieces = []
     for group in groups:
         if (upper := pairs.get(id(group[0]))) is not None:
-            pieces.append(joined(" ≤ ", r" \le ", [writer.side(group[0].args[0]), writer.piece(upper)]))
+            pieces.append(related(writer.side(group[0].args[0]), "≤", writer.piece(upper)))
         elif len(group) > 1 and (general := writer.general(group)) is not None:
-            last = len(group) - 1
-            pieces.append(filled(f"#,  i = 0, …, {last}", rf"#,\quad i = 0, \dots, {last}", writer.piece(general)))
+            last, member = len(group) - 1, writer.piece(general, bound="i")
+            pieces.append(filled(f"#,  i = 0, …, {last}", rf"#,\quad i = 0, \dots, {last}", member))
         else:
             pieces += [writer.piece(constraint) for constraint in group if id(constraint) not in merged]
     return pieces
@@ -65,4 +65,4 @@ def _spaces(writer: Typesetter, group: list[Expression]) -> list[Piece]:
     letter, sizes = ("S", x.shape[:1]) if is_symmetric(x) else ("R", x.shape)
     text, latex = "x".join(map(str, sizes)).translate(raised), r" \times ".join(map(str, sizes))
     space = Piece({"S": "𝕊", "R": "ℝ"}[letter] + text, rf"\mathbb{{{letter}}}" + f"^{{{latex}}}" * bool(sizes))
-    return [joined(" ∈ ", r" \in ", [writer.piece(leaf), space]) for leaf in (group if general is None else [general])]
+    return [related(writer.piece(leaf), "∈", space) for leaf in (group if general is None else [general])]

@@ -18,8 +18,9 @@ _CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 _COMMANDS = dict(zip("αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΣΦΨΩ", f"{_SMALL} {_CAPITAL}".split(), strict=True))
 _GREEK = {name: letter for letter, name in _COMMANDS.items()}
 _GREEK |= {"lam": "λ", "lambd": "λ", "lmbda": "λ", "lambda_": "λ", "epsilon": "ε", "eps": "ε"}
-_LOWERED = str.maketrans("0123456789ijk+-", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ₊₋")
+_LOWERED = str.maketrans("0123456789ijkl+-", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗ₊₋")
 _RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_SIGNS = {"≤": r"\le", "≥": r"\ge", "∈": r"\in", "⇔": r"\quad\Leftrightarrow\quad"}
 _FRACTIONS = {"1/2": "½", "1/3": "⅓", "1/4": "¼", "3/4": "¾", "1/8": "⅛"}
 
 
@@ -50,6 +51,9 @@ class Piece:
         return Formula(whole.text, whole.latex)
 
 
+ONES = Piece("𝟏", r"\mathbf{1}")
+
+
 def filled(text: str, latex: str, *pieces: Piece, level: int = SYMBOL) -> Piece:
     """Two templates, with a piece in place of each #."""
 
@@ -63,6 +67,10 @@ def filled(text: str, latex: str, *pieces: Piece, level: int = SYMBOL) -> Piece:
 def joined(text: str, latex: str, pieces: Iterable[Piece], level: int = SUM) -> Piece:
     formulas = [piece.formula for piece in pieces]
     return Piece(text.join(f.text for f in formulas), latex.join(f.latex for f in formulas), level)
+
+
+def related(left: Piece, sign: str, right: Piece) -> Piece:
+    return joined(f" {sign} ", f" {_SIGNS.get(sign, sign)} ", [left, right])
 
 
 def listed(pieces: Iterable[Piece]) -> Piece:
@@ -83,6 +91,8 @@ def added(pieces: list[Piece]) -> Piece:
 
 def times(a: Piece, b: Piece, entrywise: bool = False) -> Piece:
     left, right = abs(a), abs(b)
+    if right.text == "1":
+        left, right = right, left
     if right.text[0] in digits and left.text[0] not in digits and re.fullmatch(r"[\d.]+", right.text):
         left, right = right, left
     if "0" in (left.text, right.text):
@@ -114,10 +124,27 @@ def raised(base: Piece, exponent: Piece) -> Piece:
 
 
 def lowered(base: Piece, index: str) -> Piece:
-    """A subscript, which is the package's own text."""
+    """A subscript, which is the package's own text. It goes before a star, as in λᵢ*."""
+    if base.text.endswith("*") and base.latex.endswith("^*"):
+        return starred(lowered(Piece(base.text[:-1], base.latex[:-2]), index))
     base = base.within(SYMBOL)
-    small = index.translate(_LOWERED) if re.fullmatch("[0-9ijk+-]+", index) else f"[{index}]"
-    return Piece(base.text + small, (f"{{{base.latex}}}" if "_" in base.latex else base.latex) + f"_{{{index}}}")
+    small = index.translate(_LOWERED) if re.fullmatch("[0-9ijkl+-]+", index) else f"[{index}]"
+    scripted = re.search(r"[_^]", base.latex) and not base.latex.endswith(")")
+    return Piece(base.text + small, (f"{{{base.latex}}}" if scripted else base.latex) + f"_{{{index}}}")
+
+
+def entry_at(base: Piece, index: str) -> Piece:
+    letters = index.replace("_", "")
+    return lowered(base, letters) if letters else base
+
+
+def summation(letters: str, general: Piece) -> Piece:
+    whole = joined(" ", " ", [lowered(Piece("Σ", r"\sum"), letters), abs(general).within(SERIES)], SERIES)
+    return -whole if general.negative else whole
+
+
+def starred(base: Piece) -> Piece:
+    return Piece(f"{base.text}*", f"{base.latex}^*", POWER)
 
 
 def numeral(value: float) -> Piece:
@@ -145,6 +172,8 @@ def escaped(text: str) -> str:
 
 def symbol(name: str) -> Piece:
     """A user's name as mathematics: lam is λ, and x1 and x_1 are x₁."""
+    if len(name) > 1 and name.endswith("*") and name.count("*") == 1:
+        return starred(symbol(name[:-1]))
     letter = _GREEK.get(name, name)
     if letter in _COMMANDS:
         return Piece(letter, f"\\{_COMMANDS[letter]} ")

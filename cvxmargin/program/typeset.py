@@ -1,7 +1,7 @@
 """Any cvxpy expression or constraint as mathematics, with the user's names."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -16,18 +16,23 @@ from .algebra import Made, fingerprint, is_ones
 from .loops import alike, loops
 from .notation import spread, written
 from .reading import Program, unused
-from .symbols import POWER, SERIES, Piece, added, filled, lowered, numeral, raised, symbol
-from .trees import Expression, kind, nodes, rebuilt
+from .symbols import ONES, POWER, Piece, added, entry_at, filled, lowered, numeral, raised, summation, symbol, times
+from .trees import Expression, kind, nodes, rebuilt, unwrapped
 
 
 class Typesetter:
     """Writes the parts of one program. Data without a name gets a letter, which `legend` explains."""
+
+    INDICES = "ijklmnpqrs"
 
     def __init__(self, program: Program, names: Mapping[str, Any] | None = None) -> None:
         self.names = {leaf.id: name for name, leaf in (*program.variables.items(), *program.parameters.items())}
         self._data: dict[Hashable, Piece] = {}
         self._placeholders: dict[int, Piece] = {}
         self._legend: list[str] = []
+        self._bound = ""  # the indices that stand for something around the node that is being written
+        self._costs = _factors_of_variables(program.terms, "MulExpression", "multiply")
+        self._forms = _factors_of_variables(nodes([program.objective]), "QuadForm")
         data = [node for node in nodes([program.objective, *program.constraints.values()]) if kind(node) == "Constant"]
         given = [(name, node) for node in data if (name := getattr(node, "_name", None))]
         if not isinstance(names, Mapping | None):
@@ -53,24 +58,45 @@ class Typesetter:
     def formula(self, node: Any) -> Formula:
         return self.piece(node).formula
 
-    def piece(self, node: Any, index: str = "") -> Piece:
-        """A node, or with an `index` such as "i" or "ij" its general entry."""
+    def piece(self, node: Any, index: str = "", bound: str = "") -> Piece:
+        """A node, or with an `index` such as "i" or "ij" its general entry. An axis that is kept whole has "_"."""
+        outer, self._bound = self._bound, self._bound + index + bound
+        try:
+            return self._written(node, _fitted(index, node.shape) if index else "")
+        finally:
+            self._bound = outer
+
+    def shown(self, node: Any) -> Piece:
+        """A node in this writer's usual way: whole, or by its general entry."""
+        return self.piece(node, self.index_of(node))
+
+    def index_of(self, node: Expression) -> str:
+        return ""
+
+    def filled_index(self, index: str) -> str:
+        """An index with a letter that is not in use for each "?"."""
+        spare = (letter for letter in self.INDICES if letter not in self._bound + index)
+        return "".join(next(spare, "_") if letter == "?" else letter for letter in index)
+
+    def series(self, node: Expression, index: str) -> Piece:
+        """The sum of the general entry over the axes that have "?" in the index."""
+        index = _fitted(index, node.shape)
+        full = self.filled_index(index)
+        letters = "".join(letter for letter, given in zip(full, index, strict=True) if given == "?")
+        return summation(letters, self.piece(node, full)) if letters else self.piece(node, full)
+
+    def _written(self, node: Any, index: str) -> Piece:
         if isinstance(node, cp.Constraint) or node.args:
             return written(self, node, index)
         if isinstance(node, cp.Constant) and (value := _uniform(node)) is not None:
             named = self._data.get(fingerprint(node.value)) if node.size > 1 or getattr(node, "_name", None) else None
             if named is None:
-                return (
-                    numeral(value)
-                    if index or node.size == 1
-                    else self.piece(cp.promote(cp.Constant(value), node.shape))
-                )
-        whole = self._leaf(node)
-        return lowered(whole, index) if index and node.size > 1 else whole
+                return numeral(value) if index or node.size == 1 else times(numeral(value), ONES)
+        return entry_at(self._leaf(node), index)
 
     def side(self, node: Expression) -> Piece:
         """One side of a relation, where a number stands for all the entries."""
-        return spread(self, node)
+        return spread(self, node, self.index_of(node))
 
     def _leaf(self, node: Expression) -> Piece:
         if not isinstance(node, cp.Constant):
@@ -82,7 +108,9 @@ class Typesetter:
         if isinstance(node, Made) and node.letter[0] in "Ie":
             return symbol(node.letter)
         if (key := fingerprint(node.value)) not in self._data:
-            usual = "ABFGHMPQ" if node.ndim > 1 else "y" * _is_signs(node) + "abcdfgh"
+            usual = "P" * (key in self._forms) + "C" * (key in self._costs and node.shape[0] > 1) + "ABFGHMPQ"
+            if node.ndim < 2:
+                usual = "y" * _is_signs(node) + "c" * (key in self._costs) + "badcfgh"
             name = unused(getattr(node, "letter", "") + usual, self.taken)
             self._learn(name, node)
             what = f"is {' × '.join(map(str, node.shape))}" if node.ndim > 1 else f"has {node.size:,} entries"
@@ -103,9 +131,7 @@ class Typesetter:
             if general is None:
                 pieces += [self.piece(part, index) for part in group]
             else:
-                piece = self.piece(general)
-                whole = filled("Σᵢ #", r"\sum_i #", abs(piece).within(SERIES), level=SERIES)
-                pieces.append(-whole if piece.negative else whole)
+                pieces.append(summation("i", self.piece(general, bound="i")))
         return added(pieces)
 
     def grouped(self, parts: Sequence[Any]) -> list[list[Any]]:
@@ -144,6 +170,21 @@ class Typesetter:
         leaf = cp.Parameter(shape)
         self._placeholders[leaf.id] = piece
         return leaf
+
+
+def _fitted(index: str, shape: tuple[int, ...]) -> str:
+    """The part of an index that a shape has once it is broadcast. It is empty if no letter is left."""
+    letters = index.rjust(len(shape), "_")[-len(shape) :] if shape else ""
+    fitted = "".join(letter if size > 1 else "_" for letter, size in zip(letters, shape, strict=True))
+    return fitted if fitted.strip("_") else ""
+
+
+def _factors_of_variables(parts: Iterable[Expression], *products: str) -> set[Hashable]:
+    """The data that stands beside a bare variable in one of these products, for which custom has a letter."""
+    parts = (part.args[0] if kind(part) == "Sum" else part for part in parts)
+    pairs = [part.args for part in parts if kind(part) in products and "Variable" in map(kind, part.args)]
+    data = (unwrapped(factor) for pair in pairs for factor in pair)
+    return {fingerprint(factor.value) for factor in data if isinstance(factor, cp.Constant) and factor.shape}
 
 
 def _counted(numbers: list[int]) -> str | None:

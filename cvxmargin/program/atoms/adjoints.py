@@ -103,9 +103,8 @@ def picked(node: Expression, weight: Expression, place: int) -> Expression:
         return cp.reshape(weight, x.shape, order="F")
     if node.ndim == 1 and np.array_equal(sources[rows], np.arange(x.size)) and rows[-1] - rows[0] == x.size - 1:
         return cp.reshape(weight[rows[0] : rows[-1] + 1], x.shape, order="F")
-    if kind(node) == "index" and node.ndim < 2 and x.ndim <= 2:
-        if (placed := _placed(weight, x, sources)) is not None:
-            return placed
+    if kind(node) == "index" and node.ndim < 2 and (placed := _placed(weight, x, sources)) is not None:
+        return placed
     matrix = sparse.csc_array((np.ones(len(rows)), (rows, sources[rows])), (node.size, x.size))
     return _through(Made(matrix, "S", "picks entries"), weight, x)
 
