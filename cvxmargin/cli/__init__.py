@@ -46,7 +46,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="cvxmargin")
 def main() -> None:
-    """Solve SVM and softmax problems, and check every answer against its KKT conditions.
+    """Solve SVM, regression and softmax problems, and check every answer against its KKT conditions.
 
     The exit status is 0 when the answer is verified, 1 when a check fails or no solution exists, and 2 for bad input.
     """

@@ -9,12 +9,12 @@ from .problem import DataRequest, data_options
 
 
 @click.command("audit")
-@click.argument("model")
+@click.argument("path", metavar="MODEL")
 @click.option("-C", "cost", metavar="NUMBER", help="The C that the model was trained with.  [default: inferred]")
 @click.option("--tolerance", metavar="NUMBER", help="The largest suboptimality that passes.  [default: 0.001]")
 @data_options
 @json_option
-def command(model: str, data: DataRequest, cost: str | None, tolerance: str | None, as_json: bool) -> None:
+def command(path: str, data: DataRequest, cost: str | None, tolerance: str | None, as_json: bool) -> None:
     """Measure how far a LIBSVM model is from the optimum.
 
     MODEL is a file that svm-train wrote, and FILE is the data that it was trained on. For scikit-learn and PyTorch
@@ -23,7 +23,7 @@ def command(model: str, data: DataRequest, cost: str | None, tolerance: str | No
     from ..verify.audit.judging import audit_from
 
     dataset = data.read()
-    result = audit_from(dataset.source, model, dataset.X, dataset.labels, cost, tolerance=tolerance)
+    result = audit_from(dataset.source, path, dataset.X, dataset.labels, cost, tolerance=tolerance)
     if as_json:
         samples, features = dataset.X.shape
         print_json({"samples": samples, "features": features, "dropped": dataset.dropped} | _summary(result))

@@ -14,6 +14,7 @@ from ..base.numbers import fraction_text, visible
 
 if TYPE_CHECKING:
     from ..datafiles.samples import Dataset
+    from ..models.problem import Problem
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 
@@ -38,6 +39,15 @@ def _plain(value: Any) -> Any:
 def conditions_json(report: Any) -> list[dict[str, Any]]:
     names = ("name", "formula", "residual", "tolerance", "where", "holds")
     return [{name: getattr(condition, name) for name in names} for condition in report.conditions]
+
+
+def problem_json(problem: "Problem") -> dict[str, Any]:
+    """Which problem this is. What a family lacks, such as classes or C, is left out."""
+    from ..kkt.families import family_of
+
+    samples, features = problem.X.shape
+    classes = {"classes": problem.classes} if hasattr(problem, "classes") else {}
+    return {"model": family_of(problem).name, "samples": samples, "features": features, **classes, **problem.parameters}
 
 
 def _remark(text: str) -> None:

@@ -1,10 +1,11 @@
 """``cvxmargin path``."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import click
 
-from .output import json_option, print_json
+from .output import json_option, print_json, problem_json
 from .problem import DataRequest, ModelRequest, data_options, model_options
 
 
@@ -22,14 +23,15 @@ from .problem import DataRequest, ModelRequest, data_options, model_options
 def command(data: DataRequest, model: ModelRequest, low: str, high: str, pieces: bool, as_json: bool) -> None:
     """List every breakpoint in C of a hinge SVM, as fractions.
 
-    FILE is a table, a workbook or a LIBSVM file, or - for standard input.
+    FILE is a data file, such as a table or a LIBSVM file, or - for standard input.
     """
     from ..exact.path import path
 
     if pieces and as_json:
         raise click.UsageError("--pieces prints formulas, which JSON does not hold; leave out one of the two")
     dataset = data.read(exact=True)
-    result = path(replace(model, model=model.model or "svm").problem(dataset, 1), low, high)
+    problem: Any = replace(model, model=model.model or "svm").problem(dataset, None)  # `path` refuses other families
+    result = path(problem, low, high)
     if not as_json:
         click.echo(result)
         for piece in result.pieces if pieces else ():
@@ -37,9 +39,7 @@ def command(data: DataRequest, model: ModelRequest, low: str, high: str, pieces:
         return
     print_json(
         {
-            "samples": dataset.X.shape[0],
-            "features": dataset.X.shape[1],
-            "classes": result.problem.classes,
+            **{name: value for name, value in problem_json(problem).items() if name != "C"},
             **{name: getattr(result, name) for name in ("C_min", "C_max", "breakpoints")},
             "events": [asdict(event) | {"line": dataset.lines[event.sample]} for event in result.events],
         }

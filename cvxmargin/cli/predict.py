@@ -1,8 +1,9 @@
 """``cvxmargin predict``."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -11,10 +12,12 @@ from ..base.numbers import quoted, show, visible
 from ..datafiles import Layout, Request
 from .layout import layout_options
 from .output import json_option, print_json, print_remarks, warn
-from .problem import drop_missing_option
+from .problem import TARGETS, drop_missing_option
 
 if TYPE_CHECKING:
+    from ..base.arrays import Array
     from ..datafiles.samples import Dataset
+    from ..models.problem import Problem
 
 
 @click.command("predict")
@@ -28,47 +31,86 @@ if TYPE_CHECKING:
 def command(
     model: str, file: str, label: str | None, in_floats: bool, drop_missing: bool, layout: Layout, as_json: bool
 ) -> None:
-    """Label new samples with a saved model.
+    """Predict for new samples with a saved model.
 
-    MODEL comes from solve --save, and its answer is checked again. FILE is a table, a workbook or a LIBSVM file,
-    or - for standard input. If it has labels, the accuracy is reported.
+    MODEL comes from solve --save, and its answer is checked again. FILE is a data file, or - for standard input.
+    If it has labels, the accuracy is reported, or for regression the errors.
     """
+    from ..models.problem import Problem
     from ..storage import load
 
-    solution = load(model)
-    problem = solution.problem
+    solution: Any = load(model)
+    if not isinstance(problem := getattr(solution, "problem", None), Problem):
+        raise InputError(f"{visible(model)} holds the answer to a cvxpy model, which predicts nothing; give an SVM's")
     # Standardising is done in floats, so there the digits as written would gain nothing.
     exact = problem.is_exact and not in_floats and problem.source.mean is None
-    dataset = _read(problem, file, layout, label, drop_missing, exact)
+    request = Request(file, layout, drop_missing=drop_missing, exact=exact, targets=TARGETS[problem.TARGETS])
+    dataset = _read(problem, request, label)
     print_remarks(dataset)
-    positions, scores = _predict(solution, dataset, exact)
-    truth = _true_positions(problem.classes.tolist(), dataset)
-    correct = None if truth is None else int((truth == positions).sum())
+    outcome = _OUTCOMES[request.targets](solution, dataset, _scores(solution, dataset, exact))
     if as_json:
-        print_json(
-            {
-                "samples": len(positions),
-                "dropped": dataset.dropped,
-                "classes": problem.classes,
-                "correct": correct,
-                "accuracy": None if correct is None else correct / len(positions),
-                "lines": dataset.lines,
-                "predicted": problem.classes[positions],
-                "labels": dataset.labels,
-                "decision" if scores.ndim == 1 else "probabilities": scores,
-            }
-        )
+        counts = {"samples": len(dataset.lines), "dropped": dataset.dropped}
+        print_json(counts | {"lines": dataset.lines, "labels": dataset.labels} | outcome.document)
         return
-    columns = {"line": dataset.lines.tolist(), "predicted": problem.classes[positions].tolist()}
-    columns |= {"f(x)": map(show, scores)} if scores.ndim == 1 else {"probability": map(show, scores.max(axis=1))}
-    if truth is not None:
-        columns |= {"label": dataset.labels.tolist(), "": ["wrong" * miss for miss in (truth != positions).tolist()]}
-    click.echo("\n".join(_aligned(columns)))
-    if correct is not None:
-        click.echo(f"\naccuracy {correct / len(positions):.2%} ({correct:,} of {len(positions):,})")
+    click.echo("\n".join(_aligned({"line": dataset.lines.tolist()} | outcome.columns)))
+    if outcome.summary:
+        click.echo(f"\n{outcome.summary}")
 
 
-def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missing: bool, exact: bool) -> "Dataset":
+class _Outcome(NamedTuple):
+    document: dict[str, Any]  # for --json
+    columns: dict[str, Iterable[Any]]
+    summary: str = ""
+
+
+def _classes(solution: Any, dataset: "Dataset", scores: "Array") -> _Outcome:
+    from ..base.logits import softmax
+
+    classes, predicted = solution.problem.classes, solution.predicted(scores)
+    if hasattr(solution, "predict_proba"):
+        key, heading, scores = "probabilities", "probability", softmax(scores)
+    else:
+        key, heading = "decision", "f(x)" if scores.ndim == 1 else "score"
+    document = {"classes": classes, "correct": None, "accuracy": None, "predicted": predicted, key: scores}
+    columns = {"predicted": predicted.tolist(), heading: map(show, scores.reshape(len(scores), -1).max(axis=1))}
+    if (truth := _true_positions(classes.tolist(), dataset)) is None:
+        return _Outcome(document, columns)
+    right = (truth >= 0) & (classes[truth] == predicted)
+    columns |= {"label": dataset.labels.tolist(), "": ["wrong" * (not hit) for hit in right.tolist()]}
+    summary = f"accuracy {right.mean():.2%} ({right.sum():,} of {len(right):,})"
+    return _Outcome(document | {"correct": right.sum(), "accuracy": right.mean()}, columns, summary)
+
+
+def _values(solution: Any, dataset: "Dataset", scores: "Array") -> _Outcome:
+    from ..base.inputs import floats
+
+    document: dict[str, Any] = {"rmse": None, "mae": None, "predicted": scores}
+    columns: dict[str, Iterable[Any]] = {"predicted": map(show, scores)}
+    if dataset.labels is None:
+        return _Outcome(document, columns)
+    errors = floats(scores - dataset.labels)
+    rmse, mae = math.hypot(*errors) / math.sqrt(len(errors)), abs(errors).mean()
+    columns |= {"label": map(show, dataset.labels), "error": map(show, errors)}
+    summary = f"root mean squared error {show(rmse)}, mean absolute error {show(mae)}"
+    return _Outcome(document | {"rmse": rmse, "mae": mae}, columns, summary)
+
+
+def _outliers(solution: Any, dataset: "Dataset", scores: "Array") -> _Outcome:
+    predicted = solution.predicted(scores)
+    outside = predicted < 0
+    columns = {
+        "predicted": predicted.tolist(),
+        "f(x)": map(show, scores),
+        "": ["outlier" * o for o in outside.tolist()],
+    }
+    summary = f"outliers {outside.mean():.2%} ({outside.sum():,} of {len(outside):,})"
+    return _Outcome({"outliers": outside.sum(), "predicted": predicted, "decision": scores}, columns, summary)
+
+
+_OUTCOMES = {"classes": _classes, "numbers": _values, "none": _outliers}
+
+
+def _read(problem: "Problem", request: Request, label: str | None) -> "Dataset":
     from ..datafiles.cells import tidy
     from ..datafiles.columns import Trained
     from ..datafiles.read import read
@@ -78,11 +120,11 @@ def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missi
     names, columns = source.feature_names, source.columns
     if names and columns is None and source.lines is None:  # a data frame's names are matched like a header
         names, columns = tuple(map(tidy, names)), tuple(range(count))
-    precomputed = isinstance(getattr(problem, "kernel", None), Precomputed)
+    precomputed = isinstance(problem.kernel, Precomputed)
     label_name = source.label_name if label is None else tidy(label)
     model = Trained(replace(source, feature_names=names, label_name=label_name, columns=columns), count, precomputed)
     try:
-        dataset = read(Request(file, layout, drop_missing=drop_missing, exact=exact), model)
+        dataset = read(request, model)
     except InputError as error:  # the readers name the flag of solve
         raise InputError(str(error).replace("omit --exact", "add --float").replace(", or use --exact", "")) from None
     if label is not None and (dataset.source.label_name or "").casefold() != tidy(label).casefold():
@@ -92,19 +134,18 @@ def _read(problem: Any, file: str, layout: Layout, label: str | None, drop_missi
     return dataset
 
 
-def _predict(solution: Any, dataset: "Dataset", exact: bool) -> tuple[Any, Any]:
-    """Each sample's position among the classes, and its f(x) or its probabilities."""
+def _scores(solution: Any, dataset: "Dataset", exact: bool) -> "Array":
+    """Each sample's f(x), or its score for each class."""
     import numpy as np
 
     from ..base.inputs import floats
-    from ..base.logits import softmax
 
     with np.errstate(all="ignore"):
         X = solution.problem.source.standardize(dataset.X)
         scores = solution.decide(X)
     if not exact and not (finite := np.isfinite(floats(scores)).reshape(len(scores), -1).all(axis=1)).all():
         raise InputError(f"line {dataset.lines[finite.argmin()]}: the score overflows; check that row's numbers")
-    return ((scores > 0).astype(int), scores) if scores.ndim == 1 else (scores.argmax(axis=1), softmax(scores))
+    return scores
 
 
 def _true_positions(classes: list[Any], dataset: "Dataset") -> Any:

@@ -4,19 +4,26 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..base.errors import InputError
-from ..datafiles import Request
+from ..datafiles.request import Request, Targets
 from .layout import layout_options
 from .output import print_remarks, warn
 
 if TYPE_CHECKING:
     from ..datafiles.samples import Dataset
+    from ..models.problem import Problem
 
 _KERNEL_OPTIONS = {"degree": ("poly",), "gamma": ("poly", "rbf"), "coef0": ("poly",)}
+# --help must not wait for numpy, so the names in the table of families are repeated here. A test compares them.
+MODELS = ("svm", "softmax", "svr", "nu-svm", "nu-svr", "one-class", "multiclass-svm")
+LOSSES = ("hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive")
+_FLAGS = {"C": "-C", "fit_intercept": "--no-intercept"}  # any other argument's flag is its own name
+TARGETS: dict[str | None, Targets] = {"two classes": "classes", "classes": "classes", "values": "numbers", None: "none"}
 
 
 class DataRequest(Request):
@@ -38,29 +45,42 @@ class ModelRequest:
     gamma: str | None
     coef0: str | None
     loss: str | None
+    epsilon: str | None
+    nu: str | None
     intercept: bool
     standardize: bool
 
-    def problem(self, dataset: "Dataset", C: Any) -> Any:
-        from ..models.softmax import SoftmaxProblem
-        from ..models.svm import SVMProblem
+    @property
+    def targets(self) -> Targets:
+        """What the file's label column holds for this model."""
+        from ..kkt.families import FAMILIES
+
+        return TARGETS[FAMILIES[self.model or "svm"].problem_type.TARGETS]
+
+    def problem(self, dataset: "Dataset", C: Any) -> "Problem":
+        from ..kkt.families import FAMILIES
 
         dataset = self._kernel_rows(dataset)
-        source, class_count = dataset.source, len(set(dataset.labels.tolist()))
-        if self.standardize:
-            if self.kernel == "precomputed":
-                raise InputError("--standardize does not apply to a precomputed kernel matrix; omit it")
-            source = source.standardizing(dataset.X)
-        X, kernel = source.standardize(dataset.X), self._kernel(dataset.X.shape[1])
-        if self.model == "softmax" or (self.model is None and class_count > 2):
-            if kernel or self.loss:
-                remedy = "omit it" if class_count == 2 else "omit it, or keep two classes with --classes A,B"
-                raise InputError(f"--{'kernel' if kernel else 'loss'} does not apply to softmax; {remedy}")
-            return SoftmaxProblem(X, dataset.labels, C, fit_intercept=self.intercept).with_source(source)
-        if class_count > 2:
-            raise InputError(f"there are {class_count} classes and an SVM takes two; keep two with --classes A,B")
-        loss = self.loss or "hinge"
-        return SVMProblem(X, dataset.labels, C, kernel, loss=loss, fit_intercept=self.intercept).with_source(source)
+        class_count = len(set(dataset.labels.tolist())) if self.targets == "classes" else 0
+        name = self.model or ("softmax" if class_count > 2 else "svm")
+        kind: Any = FAMILIES[name].problem_type
+        options = {"C": C, "kernel": self._kernel(dataset.X.shape[1]), "loss": self.loss, "epsilon": self.epsilon}
+        options |= {"nu": self.nu, "fit_intercept": None if self.intercept else False}
+        given = {option: value for option, value in options.items() if value is not None}
+        for option in given:
+            takers = [other for other in FAMILIES if option in signature(FAMILIES[other].problem_type).parameters]
+            if name not in takers:
+                remedy = f"omit it, or choose --model from {', '.join(takers)}"
+                remedy += ", or keep two classes with --classes A,B" * (self.model is None and "svm" in takers)
+                raise InputError(f"{_FLAGS.get(option, '--' + option)} does not apply to {name}; {remedy}")
+        if class_count > 2 and kind.TARGETS == "two classes":
+            remedy = "keep two with --classes A,B, or use --model multiclass-svm"
+            raise InputError(f"there are {class_count} classes and an SVM takes two; {remedy}")
+        if self.standardize and self.kernel == "precomputed":
+            raise InputError("--standardize does not apply to a precomputed kernel matrix; omit it")
+        source = dataset.source.standardizing(dataset.X) if self.standardize else dataset.source
+        labels = [dataset.labels] * (kind.TARGETS is not None)
+        return kind(source.standardize(dataset.X), *labels, **given).with_source(source)
 
     def _kernel_rows(self, dataset: "Dataset") -> "Dataset":
         from ..datafiles.libsvm import kernel_matrix
@@ -83,12 +103,8 @@ class ModelRequest:
         return Precomputed() if self.kernel == "precomputed" else None
 
 
-def _taken(kind: Any, options: dict[str, Any]) -> Any:
-    return kind(**{field.name: options.pop(field.name) for field in fields(kind)})
-
-
 cost_option = click.option(
-    "-C", "cost", default="1", show_default=True, metavar="NUMBER", help="The price of errors, such as 0.5, 1/3 or inf."
+    "-C", "cost", metavar="NUMBER", help="The price of errors, such as 0.5, 1/3 or inf.  [default: 1]"
 )
 drop_missing_option = click.option(
     "--drop-missing", is_flag=True, help="Skip rows with a missing or non-numeric cell, and say how many."
@@ -96,7 +112,10 @@ drop_missing_option = click.option(
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add FILE and the flags of `DataRequest` to a command, which receives them as one argument, `data`."""
+    """Add FILE and the flags of `DataRequest` to a command, which receives them as one argument, `data`.
+
+    Under `model_options`, it reads the kind of labels that the model needs.
+    """
 
     @click.argument("file")
     @click.option("--label", metavar="COLUMN", help="The label column, by name or number.  [default: the last]")
@@ -107,7 +126,8 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_data(**options: Any) -> Any:
         names = "file", "layout", "label", "features", "classes", "drop_missing"
-        data = DataRequest(*map(options.pop, names))
+        targets: Targets = options["model"].targets if "model" in options else "classes"
+        data = DataRequest(**{name: options.pop(name) for name in names}, targets=targets)
         return command(data=data, **options)
 
     return with_data
@@ -116,17 +136,19 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the flags of `ModelRequest` to a command, which receives them as one argument, `model`."""
 
-    @click.option("--model", type=click.Choice(["svm", "softmax"]), help="[default: svm for two classes, else softmax]")
+    @click.option("--model", type=click.Choice(MODELS), help="[default: svm for two classes, else softmax]")
     @click.option("--kernel", type=click.Choice(["linear", "poly", "rbf", "precomputed"]), default="linear")
     @click.option("--degree", type=int, help="The degree of poly.  [default: 3]")
     @click.option("--gamma", metavar="NUMBER", help="The scale of poly or rbf.  [default: 1/features]")
     @click.option("--coef0", metavar="NUMBER", help="The constant of poly.  [default: 1]")
-    @click.option("--loss", type=click.Choice(["hinge", "squared_hinge"]), help="The SVM's loss.  [default: hinge]")
+    @click.option("--loss", type=click.Choice(LOSSES), help="The loss of svm or svr.  [default: not squared]")
+    @click.option("--epsilon", metavar="NUMBER", help="The half-width of svr's tube.  [default: 0.1]")
+    @click.option("--nu", metavar="NUMBER", help="The share ν of nu-svm, nu-svr or one-class.  [default: 0.5]")
     @click.option("--intercept/--no-intercept", default=True, help="Fit b, or fix it at 0.")
     @click.option("--standardize", is_flag=True, help="Give each feature mean 0 and standard deviation 1.")
     @functools.wraps(command)
     def with_model(**options: Any) -> Any:
-        model = _taken(ModelRequest, options)
+        model = ModelRequest(**{field.name: options.pop(field.name) for field in fields(ModelRequest)})
         return command(model=model, **options)
 
     return with_model

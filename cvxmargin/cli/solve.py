@@ -1,11 +1,14 @@
 """``cvxmargin solve``."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from .output import conditions_json, json_option, print_json, require_distinct_files
+from .output import conditions_json, json_option, print_json, problem_json, require_distinct_files
 from .problem import DataRequest, ModelRequest, cost_option, data_options, model_options
+
+if TYPE_CHECKING:
+    from ..kkt.solution import Solution
 
 
 @click.command("solve")
@@ -20,7 +23,7 @@ from .problem import DataRequest, ModelRequest, cost_option, data_options, model
 def command(
     data: DataRequest,
     model: ModelRequest,
-    cost: str,
+    cost: str | None,
     method: str,
     exact: bool,
     save: str | None,
@@ -29,7 +32,7 @@ def command(
 ) -> None:
     """Solve a problem and check the answer.
 
-    FILE is a table, a workbook or a LIBSVM file, or - for standard input.
+    FILE is a data file, such as a table or a LIBSVM file, or - for standard input.
     """
     import cvxmargin as cm
 
@@ -48,28 +51,27 @@ def command(
             click.echo(solution)
 
 
-def _summary(solution: Any) -> dict[str, Any]:
-    problem, report = solution.problem, solution.report
-    if hasattr(solution, "W"):
-        answer = {"model": "softmax", "W": solution.W, "b": solution.b}
-    else:
-        answer = {"model": "svm", "positive_class": problem.classes.tolist()[1]}
-        answer |= {name: getattr(solution, name) for name in ("w", "b", "b_interval", "margin_width", "support")}
+def _summary(solution: "Solution") -> dict[str, Any]:
+    report, source = solution.report, solution.problem.source
     return {
-        "samples": problem.X.shape[0],
-        "features": problem.X.shape[1],
-        "feature_names": problem.source.feature_names,
-        "classes": problem.classes,
-        "C": problem.C,
-        **answer,
+        **problem_json(solution.problem),
+        "feature_names": source.feature_names,
+        **solution.summary(),
         "objective": solution.objective,
-        "dual": report.dual,
-        "gap": report.gap,
-        "ok": report.ok,
+        **{name: getattr(report, name) for name in ("dual", "gap", "rounding", "ok")},
         "method": solution.method,
+        "solver_gap": solution.solver_gap,
+        "lam_is_unique": _lam_is_unique(solution),
         "conditions": conditions_json(report),
-        "mean": problem.source.mean,
-        "scale": problem.source.scale,
-        "lines": problem.source.lines,
+        **{name: getattr(source, name) for name in ("mean", "scale", "lines")},
         **{name: getattr(solution, name) for name in ("lam", "mu", "xi")},
     }
+
+
+def _lam_is_unique(solution: "Solution") -> bool | None:
+    """None if the family has no such test, or if so many samples lie on a margin that it would outlast the solve."""
+    from ..base.limits import LEAST_NORM_SAMPLES
+
+    if hasattr(solution, "tight") and solution.tight.sum() > LEAST_NORM_SAMPLES:
+        return None
+    return getattr(solution, "lam_is_unique", None)

@@ -109,3 +109,26 @@ def test_faults_in_either_file_set_the_exit_status(cli):
     ]:
         done = cli("predict", model, "-", stdin=text)
         assert done.exit_code == status and message in done.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--exact"]])
+def test_regression_reports_its_errors(cli, options):
+    cli("solve", "-", "--model", "svr", "-C", 10, "--epsilon", "1/2", "--save", "m", *options, stdin="0,0\n1,1\n2,4\n")
+    answer = json.loads(cli("predict", "m", "-", "--float", "--json", stdin="1,4.5\n3,1.5\n").stdout)  # f is 2x − 1/2
+    assert [*answer["predicted"], answer["mae"], answer["rmse"]] == pytest.approx([1.5, 5.5, 3.5, 12.5**0.5])
+    assert "mean absolute error 3.5" in cli("predict", "m", "-", stdin="1,4.5\n3,1.5\n").stdout
+    assert json.loads(cli("predict", "m", "-", "--json", stdin="1\n3\n").stdout)["rmse"] is None
+
+
+def test_a_one_class_model_counts_the_outliers(cli):
+    cli("solve", "-", "--model", "one-class", "--nu", "3/8", "--save", "m", stdin="1\n4\n5\n6\n")  # f is 2x − 8
+    answer = json.loads(cli("predict", "m", "-", "--json", stdin="2\n4\n9\n").stdout)
+    assert answer["predicted"] == [-1, 1, 1] and answer["decision"] == pytest.approx([-4, 0, 10])
+    assert "outliers 33.33% (1 of 3)" in cli("predict", "m", "-", stdin="2\n4\n9\n").stdout
+
+
+def test_the_multiclass_svm_gives_scores_and_no_probabilities(cli):
+    cli("solve", "-", "--model", "multiclass-svm", "-C", 10, "--save", "m", stdin="-1,a\n0,b\n1,c\n")
+    answer = json.loads(cli("predict", "m", "-", "--json", stdin="1,c\n0,a\n").stdout)
+    assert answer["decision"][0] == pytest.approx([-7 / 3, 2 / 3, 5 / 3]) and "probabilities" not in answer
+    assert answer["predicted"] == ["c", "b"] and answer["accuracy"] == 0.5

@@ -8,7 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 import cvxmargin as cm
-from cvxmargin.cli import main
+from cvxmargin.cli import main, problem
+from cvxmargin.kkt.families import FAMILIES
 
 FOUR = "x,label\n0,no\n1,yes\n2,no\n5,yes\n"
 
@@ -73,6 +74,57 @@ def test_a_failure_has_its_status_and_names_the_cause(cli, iris, options, status
     assert result.exit_code == status and message in result.stderr and not result.stdout
 
 
+def test_the_choices_are_those_of_the_table_of_families():
+    assert list(problem.MODELS) == list(FAMILIES)
+    assert set(problem.LOSSES) == {loss for family in FAMILIES.values() for loss in family.problem_type.LOSSES}
+
+
+X, SIGNS, VALUES = [[1], [2], [3], [6]], [-1, 1, -1, 1], [0.5, 1.5, 4, 4.25]
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "expected"),
+    [
+        ("svr --epsilon 1/4 -C 2", VALUES, cm.SVRProblem(X, VALUES, 2, 0.25)),
+        (
+            "svr --loss squared_epsilon_insensitive --no-intercept",
+            VALUES,
+            cm.SVRProblem(X, VALUES, loss="squared_epsilon_insensitive", fit_intercept=False),
+        ),
+        ("nu-svr --nu 0.3 --kernel rbf", VALUES, cm.NuSVRProblem(X, VALUES, nu=0.3, kernel=cm.kernels.RBF(1))),
+        ("nu-svm --nu 0.9", SIGNS, cm.NuSVMProblem(X, SIGNS, nu=0.9)),
+        ("one-class --nu 0.4", None, cm.OneClassProblem(X, nu=0.4)),
+        ("one-class --label 2", "abab", cm.OneClassProblem(X)),
+        ("multiclass-svm -C 3", "abcc", cm.MulticlassSVMProblem(X, list("abcc"), C=3)),
+    ],
+)
+def test_each_family_gets_its_own_options_and_labels(cli, options, y, expected):
+    table = "".join(f"{x},{y[i]}\n" if y else f"{x}\n" for i, [x] in enumerate(X))
+    answer = json.loads(cli("solve", "-", "--json", "--model", *options.split(), stdin=table).stdout)
+    assert answer["model"] == options.split()[0]
+    assert answer["objective"] == pytest.approx(cm.solve(expected).objective, rel=1e-12) != 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *("svm --nu 0.5", "svm --epsilon 0", "svr --nu 0.5", "nu-svm -C 1", "nu-svr --epsilon 0.1"),
+        *("one-class --no-intercept", "nu-svm --loss hinge", "multiclass-svm --kernel rbf"),
+    ],
+)
+def test_an_option_of_another_family_is_refused(cli, options):
+    name, flag, *_ = options.split()
+    result = cli("solve", "-", "--model", *options.split(), stdin="0,1\n1,2\n")
+    assert result.exit_code == 2 and f"{flag} does not apply to {name};" in result.stderr
+
+
+def test_json_tells_how_far_the_answer_can_be_trusted(cli):
+    plain = json.loads(cli("solve", "-", "--json", "--method", "dual", stdin=FOUR).stdout)
+    assert plain["lam_is_unique"] is True and 0 < plain["rounding"] <= plain["gap"] < plain["solver_gap"] < 1e-5
+    repeated = json.loads(cli("solve", "-", "--json", "--method", "fast", stdin=FOUR + "5,yes\n").stdout)
+    assert repeated["lam_is_unique"] is False and repeated["solver_gap"] is None
+
+
 def test_the_data_file_is_never_overwritten(cli):
     Path("data.csv").write_text(FOUR)
     assert cli("solve", "data.csv", "--save", "./data.csv").exit_code == 2
@@ -126,13 +178,15 @@ def test_ctrl_c_ends_without_a_traceback(cli, monkeypatch):
 def test_ctrl_c_inside_a_compiled_solver_skips_the_teardown_that_would_crash_it():
     program = """
 import atexit, signal, threading
-from sklearn.svm import SVC
+import cvxmargin
+from cvxmargin.base.progress import waiting_for
 from cvxmargin.cli import main
 
-SVC.fit = lambda *_: (signal.raise_signal(signal.SIGINT), threading.Event().wait())
+endless = lambda: (signal.raise_signal(signal.SIGINT), threading.Event().wait())
+cvxmargin.solve = lambda *_: waiting_for("solving", endless)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 atexit.register(print, "teardown")
-main(["solve", "-", "--kernel", "rbf", "--method", "fast"])
+main(["solve", "-"])
 """
     result = subprocess.run([sys.executable, "-c", program], input=FOUR, capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (130, "", "interrupted\n")
