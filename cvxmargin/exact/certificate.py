@@ -3,8 +3,8 @@
 This file needs only Python's standard library, and shares no code with the program that wrote the certificate.
 All arithmetic is exact. The exit status is 0 if the proof holds, 1 if a condition fails, and 2 for a malformed file.
 
-Each model is one function in the table `_MODELS`. It reads the problem and the answer from the file, and gives the
-conditions that prove the answer. A quadratic programme builds a `_QP`, and leaves the rest to `_optimal`.
+Every optimum is proved by `_optimal`, from the KKT conditions of a `_QP`. A cvxpy model's file holds that programme.
+An SVM family's file holds its data, and a few lines here state its primal.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Context, Decimal
 from fractions import Fraction
+from itertools import chain, product
 from types import SimpleNamespace
 from typing import Any, NamedTuple, get_args
 
@@ -31,6 +32,7 @@ COUPLED_UNKNOWNS = 500  # in the off-diagonal entries of P
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+|/0*[1-9][0-9]*)?")  # no exponent: 1e999999999 would fill the memory
 _REMEDY = "give a file written by cvxmargin solve --exact --save"
 _IRRATIONAL = "no answer in fractions, so no certificate; cvxmargin.bounds proves bounds on its optimum"
+_ONE = Fraction(1)
 _Scaled = tuple[list[int], int]  # a vector, as integers over one denominator
 _Row = dict[int, Fraction]  # the nonzero entries, by column
 _Condition = tuple[str, str, bool | list[bool]]  # its name, its formula, and whether it holds: once, or at each place
@@ -79,10 +81,11 @@ def _claim(file: Any) -> _Claim:
     _require(_is(file.get("version"), int) and file["version"] > 0, "version must be a whole number, such as 1")
     _require(file["version"] <= 2, "the file's format is newer than version 2; upgrade cvxmargin or this checker")
     _require(file.get("model") != "softmax", f"softmax has {_IRRATIONAL}")
-    _require(_is(file.get("model"), str) and file["model"] in _MODELS, f"model must be one of: {', '.join(_MODELS)}")
-    version, read = _MODELS[file["model"]]
+    models = [*_FAMILIES, "program"]
+    _require(file.get("model") in models, f"model must be one of: {', '.join(models)}")
+    version = 1 if file["model"] == "svm" else 2
     _require(file["version"] == version, f"version must be {version} for this model")
-    return read(file)
+    return _program(file) if file["model"] == "program" else _family(file)
 
 
 # Proofs about any quadratic programme
@@ -191,87 +194,207 @@ def _sparse(triples: Any, name: str, height: int, width: int) -> list[_Row]:
     return rows
 
 
-# The SVM
+# The SVM families. Each states its primal, with f(x) = w.x + b and C_i = cost * sample_weight_i.
 
 
-def _svm(file: Any) -> _Claim:
-    """With f(x) = w.x + b and C_i = C * sample_weight_i, the problem is
+class _Margin(NamedTuple):
+    """The constraint  sum_k signs[k] w_k.x_sample + sum offsets[name] * name + xi_slack >= target."""
 
-        minimise |w|^2 / 2 + sum C_i xi_i   subject to   y_i f(x_i) >= 1 - xi_i   and   xi_i >= 0.
+    sample: int
+    slack: int
+    signs: dict[int, int]  # only the multiclass SVM has more than one w
+    offsets: dict[str, int]
+    target: Fraction | int
 
-    The squared hinge charges C_i xi_i^2, and C = inf forces xi_i = 0 on every sample of positive weight. When the
-    kernel matrix is semidefinite the problem is convex, so a point that meets the KKT conditions is optimal.
+
+class _Family(NamedTuple):
+    """Minimise |w|^2 / 2 + sum C_i xi_i + sum prices[name] * name, subject to the margins and xi >= 0.
+
+    A squared loss charges C_i xi_i^2. A cost of None forces xi_i = 0 on every sample of positive weight.
     """
-    c = _read_svm(file)
 
-    def place(name: str, i: int) -> str:
-        return (
-            f"feature {i}" if name == "stationarity_w" else f"sample {i}" + (f" (line {c.lines[i]})" if c.lines else "")
-        )
-
-    return _Claim(c.summary, _svm_conditions(c), f"The optimum is {_show(c.objective)}.", place)
+    cost: Fraction | None
+    prices: dict[str, Fraction | int]
+    margins: list[_Margin]
+    nonnegative: str = ""  # the offset, if any, that may not fall below 0
 
 
-def _svm_conditions(c: SimpleNamespace) -> Iterator[_Condition]:
-    y, lam, mu, xi, samples = c.y, c.lam, c.mu, c.xi, range(len(c.y))
-    alpha = [lam[i] * y[i] for i in samples]
-    if c.kernel == "linear":
-        scaled_alpha, scaled_w = _scaled(alpha), _scaled(c.w)
-        implied = [_dot(scaled_alpha, _scaled(column)) for column in zip(*c.X, strict=True)]
-        yield "stationarity_w", "w = sum lam_i y_i x_i", list(map(operator.eq, c.w, implied))
-        scores, squared_norm = [_dot(scaled_w, _scaled(row)) for row in c.X], _dot(scaled_w, scaled_w)
-    else:
-        used = [j for j in samples if alpha[j] or c.may_be_indefinite]
-        K = c.X if c.kernel == "precomputed" else _polynomial(c, used)
+def _svm(c: SimpleNamespace) -> _Family:
+    margins = [_Margin(i, i, {0: y}, {"b": y}, 1) for i, y in enumerate(c.y)]
+    return _Family(c.C, {"b": 0}, margins)
+
+
+def _nu_svm(c: SimpleNamespace) -> _Family:
+    margins = [_Margin(i, i, {0: y}, {"b": y, "rho": -1}, 0) for i, y in enumerate(c.y)]
+    return _Family(_ONE / sum(c.weights), {"b": 0, "rho": -c.nu}, margins, "rho")
+
+
+def _one_class(c: SimpleNamespace) -> _Family:
+    margins = [_Margin(i, i, {0: 1}, {"rho": -1}, 0) for i in range(len(c.X))]
+    return _Family(1 / (c.nu * sum(c.weights)), {"rho": -1}, margins)
+
+
+def _svr(c: SimpleNamespace) -> _Family:
+    edges = enumerate(product(c.y, (1, -1)))
+    margins = [_Margin(j // 2, j, {0: side}, {"b": side}, side * y - c.epsilon) for j, (y, side) in edges]
+    return _Family(c.C, {"b": 0}, margins)
+
+
+def _nu_svr(c: SimpleNamespace) -> _Family:
+    edges, prices = enumerate(product(c.y, (1, -1))), {"b": 0, "epsilon": c.nu * c.C * sum(c.weights)}
+    margins = [_Margin(j // 2, j, {0: side}, {"b": side, "epsilon": 1}, side * y) for j, (y, side) in edges]
+    return _Family(c.C, prices, margins, "epsilon")
+
+
+def _multiclass(c: SimpleNamespace) -> _Family:
+    rivals = [(i, y, k) for i, y in enumerate(c.y) for k in range(c.K) if k != y]
+    margins = [_Margin(i, i, {y: 1, k: -1}, {f"b[{y}]": 1, f"b[{k}]": -1}, 1) for i, y, k in rivals]
+    return _Family(c.C, {f"b[{k}]": 0 for k in range(c.K)}, margins)
+
+
+_FAMILIES = {  # each one's primal, and the fields of its problem besides X and sample_weight
+    "svm": (_svm, "C fit_intercept loss kernel classes y"),
+    "nu-svm": (_nu_svm, "nu kernel classes y"),
+    "one-class": (_one_class, "nu kernel"),
+    "svr": (_svr, "C epsilon fit_intercept loss kernel y"),
+    "nu-svr": (_nu_svr, "C nu kernel y"),
+    "multiclass-svm": (_multiclass, "C fit_intercept classes y"),
+}
+_TUBE = "(lam_i - lam_i*)", "epsilon + xi_i +- (f(x_i) - y_i)"
+_WORDS = {  # for the verdict only: the name, a sample's coefficient in w, and what its margin holds at 0 or more
+    "svm": ("SVM", "lam_i y_i", "y_i f(x_i) - 1 + xi_i"),
+    "nu-svm": ("nu-SVM", "lam_i y_i", "y_i f(x_i) - rho + xi_i"),
+    "one-class": ("one-class SVM", "lam_i", "w.x_i - rho + xi_i"),
+    "svr": ("regression", *_TUBE),
+    "nu-svr": ("nu-regression", *_TUBE),
+    "multiclass-svm": ("multiclass SVM", "alpha_i", "f_y(x_i) - f_k(x_i) - 1 + xi_i"),
+}
+
+
+# From a family's primal to a `_QP`, and from there to named conditions
+
+
+def _family(file: Any) -> _Claim:
+    c = _read_problem(file)
+    family = _FAMILIES[file["model"]][0](c)
+    _read_answer(file["answer"], c, family)
+
+    def place(name: str, j: int) -> str:
+        if name == "stationarity_w":
+            return f"feature {j // c.K}"
+        count = len(family.margins) if name.endswith(("_margin", "_lam")) else len(c.xi)
+        i = j if name.startswith(("kernel", "own")) else j * len(c.X) // count
+        return f"sample {i}" + (f" (line {c.lines[i]})" if c.lines else "")
+
+    return _Claim(c.summary, _conditions(c, family), f"The optimum is {_show(c.objective)}.", place)
+
+
+def _conditions(c: SimpleNamespace, family: _Family) -> Iterator[_Condition]:
+    features, w, curvature = c.X, c.w, [{j: _ONE} for j in range(len(c.w))]
+    if c.kernel != "linear":
+        # w = sum alpha_i phi(x_i) is what stationarity asks for, so those alpha_i that are not 0 stand for w.
+        alpha = [Fraction(0)] * len(c.X)
+        for margin, lam in zip(family.margins, c.lam, strict=True):
+            alpha[margin.sample] += margin.signs[0] * lam
+        used = [i for i, value in enumerate(alpha) if value or c.may_be_indefinite]
+        features, w = c.X if c.kernel == "precomputed" else _polynomial(c, used), [alpha[i] for i in used]
+        curvature = [dict(enumerate(features[i])) for i in used]
         if c.may_be_indefinite:
-            yield "kernel_symmetric", "K_ij = K_ji", (same := [K[i] == [row[i] for row in K] for i in samples])
-            yield "kernel_semidefinite", "v.Kv >= 0 for every v", not all(same) or _is_semidefinite(K)
-        scaled_alpha = _scaled([alpha[j] for j in used])
-        scores = [_dot(scaled_alpha, _scaled(row)) for row in K]
-        squared_norm = _dot(scaled_alpha, _scaled([scores[j] for j in used]))
-    margin = [y[i] * (scores[i] + c.b) for i in samples]
-    surplus = [margin[i] - 1 + xi[i] for i in samples]
+            symmetric = [row == [other[i] for other in features] for i, row in enumerate(features)]
+            yield "kernel_symmetric", "K_ij = K_ji", symmetric
+            yield "kernel_semidefinite", "v.Kv >= 0 for every v", not all(symmetric) or _is_semidefinite(features)
 
-    if c.fit_intercept:
-        yield "stationarity_b", "sum lam_i y_i = 0", sum(_scaled(alpha)[0]) == 0
-    else:
-        yield "stationarity_b", "b = 0", c.b == 0
-    yield "primal_margin", "y_i f(x_i) - 1 + xi_i >= 0", [surplus[i] >= 0 for i in samples]
-    yield "dual_lam", "lam_i >= 0, and 0 at weight 0", [lam[i] >= 0 if c.weights[i] else lam[i] == 0 for i in samples]
-    yield "slackness_margin", "lam_i (y_i f(x_i) - 1 + xi_i) = 0", [not (lam[i] and surplus[i]) for i in samples]
-    if c.C is None:
-        yield "primal_xi", "xi_i = 0", [not (c.weights[i] and xi[i]) for i in samples]
-        penalty = Fraction(0)
-    else:
-        prices = [c.C * c.weights[i] * (2 * xi[i] if c.squared else 1) for i in samples]  # the loss's derivatives
-        formula = f"{'2 C_i xi_i' if c.squared else 'C_i'} - lam_i - mu_i = 0"
-        yield "stationarity_xi", formula, [prices[i] == lam[i] + mu[i] for i in samples]
-        yield "primal_xi", "xi_i >= 0", [xi[i] >= 0 for i in samples]
-        yield "dual_mu", "mu_i >= 0", [mu[i] >= 0 for i in samples]
-        yield "slackness_xi", "mu_i xi_i = 0", [not (mu[i] and xi[i]) for i in samples]
-        penalty = _dot(_scaled(prices), _scaled(xi)) / (2 if c.squared else 1)
+    free = [name for name in family.prices if c.fit_intercept or not name.startswith("b")]
+    qp, x = _primal(c, family, free, features, curvature), [*w, *(c.offsets[name] for name in free), *c.xi]
+    # The file leaves out two kinds of multiplier that follow from stationarity: those of xi = 0, and that of a floor.
+    mu, floor = [-lam for lam in c.lam] if family.cost is None else c.mu, []
+    if name := family.nonnegative:
+        pulls = (margin.offsets[name] * lam for margin, lam in zip(family.margins, c.lam, strict=True))
+        floor = [Fraction(family.prices[name] - sum(pulls))]
+    *found, objective = (holds for _, _, holds in _optimal(qp, x, [*c.lam, *mu, *floor], c.objective))
+    yield from _named(c, family, free, found)
 
     # That is the proof of optimality. The rest holds the file's other numbers to it.
-    yield "least_xi", "xi_i = max(0, 1 - y_i f(x_i))", [xi[i] == max(0, 1 - margin[i]) for i in samples]
-    yield "objective", "objective = |w|^2 / 2 + the loss", c.objective == squared_norm / 2 + penalty
-    yield "b_interval", "b_interval holds all optimal b", c.b_interval == _optimal_intercepts(c, margin)
-    yield "b_midpoint", "b is the midpoint of b_interval", 2 * c.b == sum(c.b_interval)
+    yield "objective", "objective = |w|^2 / 2 + the loss", objective
+    yield "stationarity_b", "b = 0", not any(value for name, value in c.offsets.items() if name not in free)
+    values = _times(qp.A[: len(c.lam)], [*x[: -len(c.xi)], *[Fraction(0)] * len(c.xi)])
+    shortfalls, least = list(map(operator.sub, values, qp.b)), [Fraction(0)] * len(c.xi)
+    for margin, shortfall in zip(family.margins, shortfalls, strict=True):
+        least[margin.slack] = max(least[margin.slack], shortfall)
+    yield "least_xi", "xi_i is the least slack that is allowed", list(map(operator.eq, c.xi, least))
+    if c.K > 1:
+        yield "own_class", "lam is 0 at each sample's own class", [not lam for lam in c.own]
+        yield "centred_b", "sum b_k = 0", not sum(c.offsets.values())
+    for name, (low, high) in c.intervals.items():
+        optimal = _interval(c, family, shortfalls, name, any(floor)) if name in free else (0, 0)
+        yield f"{name}_interval", f"{name}_interval holds all optimal {name}", (low, high) == optimal
+        if name != family.nonnegative and -math.inf < low <= high < math.inf:
+            yield f"{name}_midpoint", f"{name} is the midpoint of {name}_interval", 2 * c.offsets[name] == low + high
 
 
-def _optimal_intercepts(c: SimpleNamespace, margin: list[Fraction]) -> list[Fraction | None]:
-    """Every optimal b meets the conditions with this same lam, so each sample bounds it from one side or both."""
-    if not c.fit_intercept:
-        return [Fraction(0), Fraction(0)]
-    limits: dict[int, list[Fraction]] = {1: [], -1: []}  # from below, and from above
-    for y, weight, lam, value in zip(c.y, c.weights, c.lam, margin, strict=True):
-        if weight:
-            target = 1 - lam / (2 * c.C * weight) if c.squared else 1
-            kink = c.b + y * (target - value)  # the b at which this sample's margin meets its target
-            if c.C is None or c.squared or lam < c.C * weight:
-                limits[y].append(kink)  # the margin may not fall below the target
-            if lam > 0:
-                limits[-y].append(kink)  # nor rise above it
-    return [max(limits[1], default=None), min(limits[-1], default=None)]
+def _primal(c: SimpleNamespace, family: _Family, free: list[str], features: list[list[Fraction]], P: list[_Row]) -> _QP:
+    """The unknowns are w, the free offsets and xi. The rows are the margins, then xi >= 0, then an offset's floor."""
+    column, first = {name: len(P) + k for k, name in enumerate(free)}, len(P) + len(free)
+    A: list[_Row] = []
+    for sample, slack, signs, offsets, _ in family.margins:
+        entries = product(enumerate(features[sample]), signs.items())
+        A.append({j * c.K + k: -entry if sign > 0 else entry for (j, entry), (k, sign) in entries if entry})
+        A[-1] |= {column[name]: -_ONE * offsets[name] for name in offsets if name in column} | {first + slack: -_ONE}
+    weights = [c.weights[j * len(c.X) // len(c.xi)] for j in range(len(c.xi))]
+    costs, floors = [(family.cost or 0) * weight for weight in weights], [family.nonnegative] * bool(family.nonnegative)
+    A += [{j: -_ONE} for j in (*range(first, first + len(costs)), *map(column.__getitem__, floors))]
+    q = [0] * len(P) + [family.prices[name] for name in free] + [0 if c.squared else cost for cost in costs]
+    P = [*P, *({} for _ in free), *({first + j: 2 * cost} if c.squared else {} for j, cost in enumerate(costs))]
+    b = [-margin.target for margin in family.margins] + [0] * (len(costs) + len(floors))
+    equal = [False] * len(family.margins) + [family.cost is None and weight > 0 for weight in weights]
+    return _QP(P, list(map(Fraction, q)), Fraction(0), A, list(map(Fraction, b)), equal + [False] * len(floors))
+
+
+def _named(c: SimpleNamespace, family: _Family, free: list[str], found: list[Any]) -> Iterator[_Condition]:
+    """The four conditions on a `_QP`, cut into the parts that a textbook names."""
+    (stationary, primal, dual, slackness), (_, alpha, surplus) = found, c.words
+    margins, slacks, first = slice(len(c.lam)), slice(len(c.lam), len(c.lam) + len(c.xi)), -len(c.xi) - len(free)
+    if c.kernel == "linear":  # with a kernel, w was made to meet this
+        yield "stationarity_w", f"w = sum {alpha} x_i", stationary[:first]
+    for k, name in enumerate(free):
+        if name != family.nonnegative:  # and so was the multiplier of the floor
+            yield f"stationarity_{name}", f"sum {alpha} = {-family.prices[name]}", stationary[first + k]
+    yield "stationarity_xi", f"{'2 C_i xi_i' if c.squared else 'C_i'} - lam_i - mu_i = 0", stationary[-len(c.xi) :]
+    yield "primal_margin", f"{surplus} >= 0", primal[margins]
+    yield "primal_xi", "xi_i = 0" if family.cost is None else "xi_i >= 0", primal[slacks]
+    yield "dual_lam", "lam_i >= 0", dual[margins]
+    yield "dual_mu", "lam_i = 0 at weight 0" if family.cost is None else "mu_i >= 0", dual[slacks]
+    yield "slackness_margin", f"lam_i ({surplus}) = 0", slackness[margins]
+    yield "slackness_xi", "mu_i xi_i = 0", slackness[slacks]
+    if name := family.nonnegative:
+        yield f"primal_{name}", f"{name} >= 0", primal[-1]
+        yield "dual_total", f"the sum of lam leaves {name} >= 0 a multiplier of 0 or more", dual[-1]
+        yield f"slackness_{name}", f"{name} is 0, or that multiplier is", slackness[-1]
+
+
+def _interval(c: SimpleNamespace, family: _Family, shortfalls: list[Fraction], name: str, floored: bool) -> Any:
+    """The least and the greatest optimal value of one offset. Every optimum has this w, and suits these multipliers."""
+    other = next((key for key in family.prices if key != name), "")
+    limits: dict[tuple[int, int], Fraction] = {}  # (p, q): the least value of p * name + q * other
+
+    def limit(offsets: dict[str, int], sign: int, change: Fraction) -> None:
+        least = sign * (sum(factor * c.offsets[key] for key, factor in offsets.items()) + change)
+        direction = sign * offsets.get(name, 0), sign * offsets.get(other, 0)
+        limits[direction] = max(least, limits.get(direction, least))
+
+    for j, (margin, shortfall) in enumerate(zip(family.margins, shortfalls, strict=True)):
+        fixed = c.squared or family.cost is None or c.mu[j] > 0  # whether every optimum has this xi
+        if c.weights[margin.sample] and fixed:
+            limit(margin.offsets, 1, shortfall - c.xi[j])
+        if c.lam[j] > 0:  # the constraint stays tight, with this xi or with any other
+            limit(margin.offsets, -1, shortfall - c.xi[j] * fixed)
+    for sign in (1, -1)[: bool(family.nonnegative) + floored]:
+        limit({family.nonnegative: 1}, sign, -c.offsets[family.nonnegative])
+    # Every factor is 0 or +-1, so the other offset drops out of the sum of two limits that pull it opposite ways.
+    alone = [(p, least) for (p, q), least in limits.items() if not q]
+    alone += [(p + r, a + b) for ((p, q), a), ((r, s), b) in product(limits.items(), repeat=2) if q > 0 > s]
+    low = max((least / p for p, least in alone if p > 0), default=-math.inf)
+    return low, min((least / p for p, least in alone if p < 0), default=math.inf)
 
 
 def _polynomial(c: SimpleNamespace, columns: list[int]) -> list[list[Fraction]]:
@@ -283,11 +406,15 @@ def _polynomial(c: SimpleNamespace, columns: list[int]) -> list[list[Fraction]]:
     return [[power(c.gamma * _dot(row, rows[j]) + c.coef0) for j in columns] for row in rows]
 
 
-def _read_svm(file: Any) -> SimpleNamespace:
-    """The problem and the claimed answer, in Fractions."""
+# Reading a family's file
+
+
+def _read_problem(file: Any) -> SimpleNamespace:
+    """The problem, in Fractions. K counts the weight vectors."""
     _fields(file, "the file", "format version model exact method answer problem source")
-    problem = _fields(file["problem"], "problem", "C fit_intercept loss kernel classes y sample_weight X")
-    X, y, kernel, weights = problem["X"], problem["y"], problem["kernel"], problem["sample_weight"]
+    model, c = file["model"], SimpleNamespace()
+    problem = _fields(file["problem"], "problem", f"{_FAMILIES[model][1]} sample_weight X")
+    X, kernel, weights = problem["X"], problem.get("kernel", {"name": "linear"}), problem["sample_weight"]
     _require(type(kernel) is not dict or kernel.get("name") != "rbf", f"the RBF kernel has {_IRRATIONAL}")
     _require(file["exact"] is not False, f"this solution is in floating point, so it is no proof; {_REMEDY}")
     _require(file["exact"] is True and _is(file["method"], str), "exact must be true, and method must be text")
@@ -295,16 +422,52 @@ def _read_svm(file: Any) -> SimpleNamespace:
     _require(_is(X, list, None) and X and X[0], "X must be a list of rows")
     m, d = len(X), len(X[0])
     _require_at_most(m * d, ENTRIES, "entries of X")
-    _require(_is(y, int, m) and set(y) == {-1, 1}, f"y must be a list of {m} signs, with both -1 and 1")
-    _require(_is(problem["fit_intercept"], bool), "fit_intercept must be true or false")
-    _require(problem["loss"] in ("hinge", "squared_hinge"), 'loss must be "hinge" or "squared_hinge"')
-    c = SimpleNamespace(y=y, fit_intercept=problem["fit_intercept"], X=_numbers(X, "X", m, d))
-    c.C = None if problem["C"] == "inf" else _numbers(problem["C"], "C")
-    c.squared = c.C is not None and problem["loss"] == "squared_hinge"
-    c.weights = [Fraction(1)] * m if weights is None else _numbers(weights, "sample_weight", m)
-    _require((c.C is None or c.C > 0) and min(c.weights) >= 0, "C must be positive, and no weight negative")
-    _require({y[i] for i in range(m) if c.weights[i]} == {-1, 1}, "each class must have a positive weight")
+    c.X, c.weights = _numbers(X, "X", m, d), [_ONE] * m if weights is None else _numbers(weights, "sample_weight", m)
+    hard = model == "svm" and problem["C"] == "inf"
+    given = {name: _numbers(problem[name], name) for name in ("C", "nu", "epsilon") if name in problem and not hard}
+    c.C, c.nu, c.epsilon = map(given.get, ("C", "nu", "epsilon"))
+    _require(given.get("C", 1) > 0 and min(c.weights) >= 0, "C must be positive, and no weight negative")
+    _require(0 < given.get("nu", 1) <= 1 and given.get("epsilon", 0) >= 0, "nu must be in (0, 1], and epsilon >= 0")
+    _require(any(c.weights), "some sample must have a positive weight")
+    c.fit_intercept = problem.get("fit_intercept", True)
+    _require(_is(c.fit_intercept, bool), "fit_intercept must be true or false")
+    plain = "epsilon_insensitive" if model == "svr" else "hinge"
+    _require(problem.get("loss", plain) in (plain, f"squared_{plain}"), f'loss must be "{plain}" or "squared_{plain}"')
+    c.squared = not hard and problem.get("loss", plain) != plain
+    c.y, c.K = _read_targets(problem, c.weights, model == "multiclass-svm")
+    _require_at_most(m * d * (c.K - 1), ENTRIES, "entries of X times rival classes")
+    _read_kernel(kernel, c, m, d)
 
+    # The source plays no part in the proof, so only its form is checked.
+    forms: dict[str, Any] = {"feature_names": (str, d), "label_name": (str,), "columns": (int, d), "lines": (int, m)}
+    forms |= {"label_column": (int,), "column_count": (int,), "mean": (int | float, d), "scale": (int | float, d)}
+    for name, value in _fields(file["source"], "source", " ".join(forms)).items():
+        _require(value is None or _is(value, *forms[name]), f"{name} has the wrong type or length")
+    c.lines, kind = file["source"]["lines"], " standardised" * (file["source"]["mean"] is not None)
+    parts = ["hard margin"] if hard else [f"{problem['loss'].replace('_', ' ')} loss"] if "loss" in problem else []
+    parts += [*(f"{name} = {_show(value)}" for name, value in given.items()), f"{m} sample{'s' * (m > 1)}"]
+    parts += [f"{d}{kind} feature{'s' * (d > 1)}"] * (c.kernel != "precomputed")
+    parts += ["weighted"] * (weights is not None) + ["no intercept"] * (not c.fit_intercept)
+    c.words = _WORDS[model]
+    c.summary = f"{c.words[0]} with {c.kernel} kernel, {', '.join(parts)}"
+    return c
+
+
+def _read_targets(problem: Any, weights: list[Fraction], many: bool) -> tuple[list[Any], int]:
+    m, y, classes = len(weights), problem.get("y"), problem.get("classes")
+    if "classes" not in problem:
+        return _numbers(y, "y", m) if "y" in problem else [], 1
+    count = len(classes) if many and type(classes) is list and classes[1:] else 2
+    kinds = (str, int | float | bool)
+    _require(any(_is(classes, kind, count) for kind in kinds), f"classes must be {count} labels of one kind")
+    _require(all(map(operator.lt, classes, classes[1:])), "classes must be in rising order")
+    codes, words = (set(range(count)), "positions in classes") if many else ({-1, 1}, "signs")
+    _require(_is(y, int, m) and set(y) == codes, f"y must be a list of {m} {words}, in which each one occurs")
+    _require({y[i] for i in range(m) if weights[i]} == codes, "each class must have a positive weight")
+    return y, count if many else 1
+
+
+def _read_kernel(kernel: Any, c: SimpleNamespace, m: int, d: int) -> None:
     c.kernel = kernel.get("name") if type(kernel) is dict else None
     _require(c.kernel in ("linear", "polynomial", "precomputed"), "kernel must be linear, polynomial or precomputed")
     _fields(kernel, "kernel", "name degree gamma coef0" if c.kernel == "polynomial" else "name")
@@ -317,30 +480,37 @@ def _read_svm(file: Any) -> SimpleNamespace:
     _require_at_most(m * (c.kernel != "linear"), KERNEL_SAMPLES, "samples with a kernel")
     _require_at_most(m * c.may_be_indefinite, PROVED_MATRIX_SAMPLES, "rows of a matrix to be proved semidefinite")
 
-    shapes = {"objective": (), "w": (d,), "b": (), "b_interval": (2,), "lam": (m,), "mu": (m,), "xi": (m,)}
-    for name, value in _fields(file["answer"], "answer", " ".join(shapes)).items():
-        absent = (name == "w" and c.kernel != "linear") or (name == "mu" and c.C is None)
-        _require(not absent or value is None, f"{name} must be null in this kind of problem")
-        setattr(c, name, None if absent else _numbers(value, name, *shapes[name]))
 
-    # Labels and the source play no part in the proof, so only their form is checked.
-    classes = problem["classes"]
-    _require(_is(classes, str, 2) or _is(classes, int | float | bool, 2), "classes must be two labels of one kind")
-    _require(classes[0] < classes[1], "classes must be in rising order")
-    forms: dict[str, Any] = {"feature_names": (str, d), "label_name": (str,), "columns": (int, d), "lines": (int, m)}
-    forms |= {"label_column": (int,), "column_count": (int,), "mean": (int | float, d), "scale": (int | float, d)}
-    for name, value in _fields(file["source"], "source", " ".join(forms)).items():
-        _require(value is None or _is(value, *forms[name]), f"{name} has the wrong type or length")
-    c.lines = file["source"]["lines"]
-    loss = "hard margin" if c.C is None else f"{problem['loss'].replace('_', ' ')} loss, C = {_show(c.C)}"
-    extras = ", weighted" * (weights is not None) + ", no intercept" * (not c.fit_intercept)
-    kind = " standardised" * (file["source"]["mean"] is not None)
-    features = f", {d}{kind} feature{'s' * (d > 1)}" * (c.kernel != "precomputed")
-    c.summary = f"SVM with {c.kernel} kernel, {loss}, {m} samples{features}{extras}"
-    return c
+def _read_answer(answer: Any, c: SimpleNamespace, family: _Family) -> None:
+    """Add the claimed answer to `c`, with each matrix as one list."""
+
+    def flat(name: str, shape: tuple[int, ...], absent: bool = False) -> list[Fraction]:
+        _require(not absent or answer[name] is None, f"{name} must be null in this kind of problem")
+        numbers = [] if absent else _numbers(answer[name], name, *shape)
+        return list(chain.from_iterable(numbers)) if shape[1:] else numbers
+
+    m, d = len(c.X), len(c.X[0])
+    slacks = (m, 2) if family.margins[-1].slack >= m else (m,)
+    if c.K > 1:
+        _fields(answer, "answer", "objective W b lam mu xi")
+        c.w, c.offsets, c.intervals = flat("W", (d, c.K)), dict(zip(family.prices, flat("b", (c.K,)), strict=True)), {}
+        lam = _numbers(answer["lam"], "lam", m, c.K)
+        c.own = [row.pop(y) for row, y in zip(lam, c.y, strict=True)]
+        c.lam = list(chain.from_iterable(lam))
+    else:
+        offsets = " ".join(f"{name} {name}_interval" for name in family.prices)
+        _fields(answer, "answer", f"objective w {offsets} lam mu xi")
+        c.w, c.lam = flat("w", (d,), absent=c.kernel != "linear"), flat("lam", slacks)
+        c.offsets = {name: _numbers(answer[name], name) for name in family.prices}
+        c.intervals = {name: _ends(answer[f"{name}_interval"], f"{name}_interval") for name in family.prices}
+    c.mu, c.xi = flat("mu", slacks, absent=family.cost is None), flat("xi", slacks)
+    c.objective = _numbers(answer["objective"], "objective")
 
 
-_MODELS = {"svm": (1, _svm), "program": (2, _program)}  # each model's format version, and its reader
+def _ends(interval: Any, name: str) -> list[Fraction | float]:
+    _require(type(interval) is list and len(interval) == 2, f"{name} must be a list of 2")
+    ends = zip(interval, ("-inf", "inf"), strict=True)
+    return [float(end) if end == endless else _numbers(end, name) for end, endless in ends]
 
 
 # Arithmetic
