@@ -1,15 +1,17 @@
 """Classifiers with one two-class SVM for each pair of classes."""
 
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from ..base.arrays import Array, Matrix
+from ..base.arrays import Array, Matrix, blocks
 from ..base.errors import InputError
 from ..base.numbers import quoted
 from ..base.progress import progress
-from ..kernels import Precomputed
+from ..kernels import RBF, Polynomial, Precomputed
 from ..kkt.nu_svm import NuSVMSolution
+from ..kkt.solution import MarginSolution
 from ..models import libsvm
 from ..models.margin import TwoClasses
 from ..models.nu_svm import NuSVMProblem
@@ -37,26 +39,30 @@ class _OneVsOne(Classifier, KernelEstimator):
             raise InputError(f"break_ties is {quoted(self.break_ties)}; give True or False")
         index, inputs = self._read_classes(y, weights), self._read_kernel(X, weights)
         labels, weights = self.classes_[index], weights * self.class_weight_[index]
-        self._rows = [np.flatnonzero((index == i) | (index == j)) for i, j in libsvm.class_pairs(len(self.classes_))]
-        solutions = []
+        pairs, totals = list(libsvm.class_pairs(len(self.classes_))), np.bincount(index + 1, weights)[1:]
+        self._rows = [np.flatnonzero((index == i) | (index == j)) for i, j in pairs]
+        # The least balanced pair goes first. If nu is too large, its error gives the largest that suits every pair.
+        balance = [min(totals[i] / totals[j], totals[j] / totals[i]) for i, j in pairs]
+        solutions: dict[int, MarginSolution] = {}
         with progress("fitting") as report:
-            for number, rows in enumerate(self._rows, 1):
-                report(f"pair {number} of {len(self._rows)}")
+            for pair in np.argsort(balance):
+                report(f"pair {len(solutions) + 1} of {len(self._rows)}")
+                rows = self._rows[pair]
                 part = inputs[np.ix_(rows, rows)] if isinstance(self._kernel, Precomputed) else inputs[rows]
-                solutions.append(self._solve_margin(self._problem(part, labels[rows], weights[rows])))
-        self.solutions_ = tuple(solutions)
-        self._keep_accuracy(solutions)
+                solutions[pair] = self._solve_margin(self._problem(part, labels[rows], weights[rows]))
+        self.solutions_ = tuple(solutions[pair] for pair in sorted(solutions))
+        self._keep_accuracy(self.solutions_)
         self._scales = self._factors()
         self._keep_coefficients(X, index)
         return self
 
     @property
-    def _signed_scales(self) -> Array:
+    def _sign(self) -> int:
         """LIBSVM's scores are positive for the later of two classes, but for the earlier of a pair among more."""
-        return self._scales if len(self.classes_) == 2 else -self._scales
+        return 1 if len(self.classes_) == 2 else -1
 
     def _keep_coefficients(self, X: Matrix, index: Array) -> None:
-        count, scales = len(self.classes_), self._signed_scales
+        count, scales = len(self.classes_), self._sign * self._scales
         table, pairs = np.zeros((count - 1, len(index))), libsvm.class_pairs(count)
         for (i, j), rows, solution, scale in zip(pairs, self._rows, self.solutions_, scales, strict=True):
             own = index[rows]
@@ -67,14 +73,26 @@ class _OneVsOne(Classifier, KernelEstimator):
         self.intercept_ = scales * [solution.b for solution in self.solutions_] + 0.0
 
     def _weight_rows(self) -> Array:
-        return self._signed_scales[:, None] * [solution.w for solution in self.solutions_]
+        return self._sign * self._scales[:, None] * [solution.w for solution in self.solutions_]
 
     def _scores(self, X: Any) -> Array:
+        """Each pair's f, which is positive for its later class."""
         X = self._read_new(X)
-        X, precomputed = self._inputs(X), isinstance(self._kernel, Precomputed)
-        pairs = zip(self.solutions_, self._rows, strict=True)
-        scores = [solution.decide(X[:, rows] if precomputed else X) for solution, rows in pairs]
-        return np.column_stack(scores) * self._scales + 0.0
+        if self._kernel is None:
+            return self._sign * (X @ self.coef_.T + self.intercept_) + 0.0
+        if isinstance(self._kernel, Polynomial):  # a solution may keep digits that this kernel's values lose
+            return np.column_stack([solution.decide(X) for solution in self.solutions_]) * self._scales + 0.0
+        inputs, parts = self._inputs(X), blocks(X.shape[0], len(self.support_))
+        return self._sign * (np.concatenate([self._sums(inputs[part]) for part in parts]) + self.intercept_) + 0.0
+
+    def _sums(self, X: Matrix) -> Array:
+        """Each pair's Σ αⱼk(x, xⱼ). The pairs share their support vectors, so each kernel value is computed once."""
+        K = self._kernel.matrix(X, self.support_vectors_) if isinstance(self._kernel, RBF) else X[:, self.support_]
+        ends = pairwise(np.r_[0, self.n_support_.cumsum()])
+        by_class = [K[:, start:end] @ self.dual_coef_[:, start:end].T for start, end in ends]
+        return np.column_stack(
+            [by_class[i][:, j - 1] + by_class[j][:, i] for i, j in libsvm.class_pairs(len(by_class))]
+        )
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for two classes. For more, each class's votes ("ovr") or each pair's f(x) ("ovo")."""

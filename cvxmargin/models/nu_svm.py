@@ -1,5 +1,6 @@
 """The ν-SVM: a soft margin whose level ρ is an unknown, and in which a share ν takes the place of C."""
 
+from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -67,9 +68,11 @@ class NuSVMProblem(TwoClasses):
         if self.nu > 2 * min(shares) * (1 if self.is_exact else 1 + rounding(1)):
             weights, smaller = rational(self.arguments["sample_weight"]), int(np.argmin(shares))
             largest = Fraction(2 * weights[self.class_index == smaller].sum(), weights.sum())
+            decimal = Context(prec=6, rounding=ROUND_FLOOR).divide(*largest.as_integer_ratio())  # so that it does work
+            ratio = f" ({largest} exactly)" if decimal != largest and largest.denominator < 10**6 else ""
             raise InputError(
-                f"nu is {show(self.nu)}, but class {quoted(self.classes[smaller])} has only {float(largest / 2):.3g} "
-                f"of the samples, so the dual has no feasible point; the largest nu that works is {show(largest)}"
+                f"nu is {show(self.nu)}, but class {quoted(self.classes[smaller])} is too small for that beside class "
+                f"{quoted(self.classes[1 - smaller])}; the largest nu that works is {decimal:g}{ratio}"
             )
 
     def _primal_parts(self) -> Parts:
