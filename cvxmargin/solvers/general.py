@@ -20,6 +20,8 @@ from ..kkt.general.solution import ProgramSolution, SolvedConstraint, SolvedVari
 from ..kkt.general.tolerances import CONE_STRAY, MODEL_TOLERANCE
 from ..kkt.report import Report
 
+_GOOD_GAP = 1e-8  # an answer that passes with a wider gap is compared with further ones
+_COMPARED = 4
 _NAMED = 6  # constraints or variables in one message
 _DISTANCES = 10.0 ** np.arange(0, 101, 10)  # a ray is followed this far, since a cone cannot show a slight curve
 
@@ -28,20 +30,22 @@ def solve_program(problem: Any) -> ProgramSolution:
     """The checked optimum of a cvxpy problem or a Model, which is only read."""
     with reading(problem) as model:
         search, reason = Search(model.lifted), ""
+        passed: list[tuple[Candidate, Report]] = []
         for number, found in enumerate(search.candidates()):
-            if search.is_narrow(found, MODEL_TOLERANCE):
-                lam = found.lam.copy()
-                for rule in model.declared:  # attributes have no multipliers in the conditions
-                    lam[model.lifted.rows[rule]] = 0
-                try:
-                    report = judge(model, found.z, lam, search, MODEL_TOLERANCE, iter(()))
-                except SolverError as error:
-                    reason = str(error)
-                    continue
-                if report.ok:
-                    return _solution(model, found, report)
-            elif number == 0:
-                _refuse_without_optimum(model, search, None)
+            if not search.is_narrow(found, MODEL_TOLERANCE):
+                if number == 0:
+                    _refuse_without_optimum(model, search, None)
+                continue
+            try:
+                report = judge(model, found.z, found.lam, search, MODEL_TOLERANCE, iter(()))
+            except SolverError as error:
+                reason = str(error)
+                continue
+            passed += [(found, report)] * report.ok
+            if report.ok and (len(passed) == _COMPARED or (report.gap or 0) <= _GOOD_GAP):
+                break
+        if passed:
+            return _solution(model, *min(passed, key=lambda one: one[1].conditions[-1].residual))
         _refuse_without_optimum(model, search, model.lifted.complete(np.zeros(model.lifted.free)))
     raise SolverError(
         reason
@@ -68,9 +72,17 @@ def _solution(model: Reading, found: Candidate, report: Report) -> ProgramSoluti
         parts = np.split(found.lam[rows] + 0.0, np.cumsum([part.size for part in rule.parts])[:-1])
         lam = tuple(entries.reshape(part.shape, order="F") for entries, part in zip(parts, rule.parts, strict=True))
         active = _active(rule, values[rows], allowed[rows])
-        constraints.append(SolvedConstraint(name, model.formula(rule), lam, active, constraint.id))
+        constraints.append(SolvedConstraint(name, model.formulas[rule], lam, active, constraint.id))
     variables = tuple(SolvedVariable(name, value, key) for name, (key, value) in _by_variable(model, z).items())
-    return ProgramSolution(program.cvxpy, float(program.sense * values[0]), report, "clarabel", variables, tuple(constraints))
+    return ProgramSolution(
+        program.cvxpy,
+        float(program.sense * values[0]),
+        report,
+        "clarabel",
+        variables,
+        tuple(constraints),
+        legend=model.legend,
+    )
 
 
 def _by_variable(model: Reading, z: Array) -> dict[str, tuple[int, Array]]:
@@ -118,7 +130,7 @@ def _refuse_without_optimum(model: Reading, search: Search, z: Array | None) -> 
 
 def _contradiction(model: Reading, lam: Array) -> str:
     used = [rule for rule in model.lifted.rules if lam[model.lifted.rows[rule]].any()]
-    named = _listed([f"{rule.name} ({model.formula(rule).text})" for rule in used])
+    named = _listed([f"{rule.name} ({model.formulas[rule].text})" for rule in used])
     return (
         f"the problem is infeasible: a weighted sum of these constraints, with the atoms' domains, gives 0 ≤ −1: "
         f"{named}; loosen or remove one of them"
@@ -134,12 +146,8 @@ def _falls_for_ever(lifted: Lifted, x: Array, direction: Array) -> bool:
     last = np.inf
     for distance in _DISTANCES * max(1, abs(x).max() / abs(direction).max()):
         z = lifted.complete(x + distance * direction)
-        values, terms = lifted.A @ z + lifted.b, abs(lifted.A) @ abs(z) + np.nan_to_num(abs(lifted.b), posinf=0)
-        for rule in lifted.rules:
-            rows = lifted.rows[rule].start + rule.layout
-            if not (rule.cone.primal(values[rows], CONE_STRAY * terms[rows] + np.finfo(float).tiny) <= 1).all():
-                return False
-        if not values[0] < last:
+        value, allowed = lifted.cost @ z, CONE_STRAY * lifted.terms(z)
+        if not (value < last and all(lifted.excess(rule, z, allowed) <= 1 for rule in lifted.rules)):
             return False
-        last = values[0]
+        last = value
     return True

@@ -13,7 +13,7 @@ from ...base.arrays import Array, from_fmpq
 from ...base.display import Block, Displayed, Formula, Table
 from ...base.errors import CvxmarginError, InfeasibleError, InputError, KKTError, NoMinimizerError
 from ...base.numbers import Number, show, show_vector
-from ...kkt.general.solution import ProgramSolution
+from ...kkt.general.solution import SHOWN_ROWS, ProgramSolution
 from ...kkt.report import Report
 from ...program.rational_formulas import NUMBER, linear_sum
 from .conditions import check
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 _SHOWN = 8  # items in a sentence
-SHOWN_ROWS = 20  # constraints in a printed table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,7 +74,7 @@ class ExactSolution(ProgramSolution):
 
     def display(self) -> Iterator[Block]:
         *tables, verdict = super().display()
-        yield from (*tables, *self.names.legend)
+        yield from tables
         variables, constraints = map(_listed, self.not_unique())
         remarks = [f"Other optima differ in {variables}." if variables else "The optimal values are unique."]
         if self.constraints:
@@ -189,7 +188,7 @@ def checked(qp: RationalQP, proof: Proof, names: Names, active: Sequence[Array] 
         return NoOptimum(qp, proof, names, report)
     assert report.primal is not None
     parts = names.solved(proof.x, proof.y, active)
-    return ExactSolution(names.problem, report.primal, report, "exact", *parts, qp, proof, names)
+    return ExactSolution(names.problem, report.primal, report, "exact", *parts, qp, proof, names, legend=names.legend)
 
 
 def readings(names: Names) -> str:

@@ -7,11 +7,11 @@ from flint import fmpq
 
 from ...base.arrays import Array, from_fmpq
 from ...base.errors import InputError
+from ...kkt.general.reading import typeset
 from ...program.rational import PARAMETER, Polynomial, terms
 from ...program.reading import Program
 from ...program.trees import Constraint, Expression
-from ...program.typeset import Typesetter
-from .answers import SHOWN_ROWS, ExactSolution, checked
+from .answers import ExactSolution, checked
 from .engine import require_small, solve_qp
 from .names import NOWHERE, Names, Part
 from .qp import ONE, ZERO, ParametricQP, Proof
@@ -37,19 +37,15 @@ class Unfolded:
         unfolding = Unfolding(symbolic)
         variables = [Part(name, _places(unfolding.read(v)), v.id) for name, v in program.variables.items()]
         objective = unfolding.read(program.objective).item()
-        writer, parts, legend = Typesetter(program), {}, []
-        for name, constraint in program.constraints.items():
-            parts[id(constraint)] = Part(
-                name, unfolding.constrain(constraint), constraint.id, writer.formula(constraint)
-            )
-            if len(parts) <= SHOWN_ROWS:
-                legend = list(writer.legend())
+        formulas, legend = typeset(program, list(program.constraints.values()))
+        parts = {
+            id(constraint): Part(name, unfolding.constrain(constraint), constraint.id, formula)
+            for (name, constraint), formula in zip(program.constraints.items(), formulas, strict=True)
+        }
         constraints = list(program.cvxpy.constraints)
         fixed = {p.id: unfolding.read(p) for c in constraints if _has_atoms(c) for p in c.parameters()}
         ratios = {value: from_fmpq(ratio) for value, ratio in unfolding.ratios.items()}
-        names = Names(
-            program.sense, variables, [parts[id(c)] for c in constraints], ratios, program.cvxpy, tuple(legend)
-        )
+        names = Names(program.sense, variables, [parts[id(c)] for c in constraints], ratios, program.cvxpy, legend)
         return cls(unfolding.programme(program.sense * objective), names, constraints, fixed, parameter)
 
     def solution(self, t: fmpq = ZERO, proof: Proof | None = None) -> ExactSolution:

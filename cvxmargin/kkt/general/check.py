@@ -18,6 +18,7 @@ from .search import Search
 from .tolerances import MODEL_TOLERANCE
 
 _TRIED_MULTIPLIERS = 4  # optimal multipliers suit every optimal point, so further tries add only accuracy
+_CLEARLY = 100  # so many tolerances above a known point, no further multipliers need be tried
 
 
 def check_cvxpy(problem: cp.Problem | Model, *, tolerance: float = MODEL_TOLERANCE) -> Report:
@@ -93,14 +94,15 @@ def _check(model: Reading, z: np.ndarray, tolerance: float) -> Report:
     reports = []
     for found in islice((found for found in candidates if search.is_narrow(found, tolerance)), _TRIED_MULTIPLIERS):
         reports.append(judge(model, z, np.where(missing, found.lam, lam), search, tolerance, candidates))
-        if reports[-1].ok:
+        if reports[-1].ok or lifted.cost @ z - search.upper > _CLEARLY * reports[-1].conditions[0].tolerance:
             return reports[-1]
-    if reports:
-        return min(reports, key=lambda report: len(report.failed))
-    report = judge(model, z, lam, search, tolerance, candidates)
-    if report.failed == ["stationarity"]:  # which other multipliers might have mended
+    report = min(reports or [judge(model, z, lam, search, tolerance, candidates)], key=lambda one: len(one.failed))
+    # Better multipliers might mend these conditions, so the point is blamed only if a better point is known.
+    mendable = all(name.startswith(("stationarity", "slackness_", "dual_")) for name in report.failed)
+    if not report.ok and mendable and not lam.any() and not lifted.cost @ z > search.upper:
         raise SolverError(
-            "the point is feasible, but no optimal multipliers were found, so the problem may have no optimum; "
-            "call solve(problem) for the reason, or set each constraint.dual_variables[0].value"
+            "the point is feasible and no better one was found, but no multipliers were found for it either. There may "
+            "be none, if the constraints leave no room; call solve(problem) for more, or set each "
+            "constraint.dual_variables[0].value"
         )
     return report

@@ -3,30 +3,45 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...base.arrays import EPSILON, Array
-from ...base.display import Formula
+from ...base.display import Block, Formula
 from ...base.errors import SolverError
+from ...base.tolerances import NOISE
 from ..report import Condition, Report
 from . import cones
-from .reading import Reading, verbatim
+from .lifted import Lifted
+from .reading import Reading, words
 from .rules import Rule
 from .scales import Scales, Tangent, scales, tangent, variation
 from .search import Search
 from .stationarity import fall
-from .tolerances import OBJECTIVE_SLACK, ZERO_OPTIMUM
+from .tolerances import OBJECTIVE_SLACK, ZERO_OPTIMUM, ZERO_SHARE
 
 _STATIONARITY = Formula("0 ∈ ∂L(x)", r"0 \in \partial L(x)")
 _OBJECTIVE = Formula("f(x) = p*", r"f(x) = p^*")
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class ModelReport(Report):
+    """A report whose formulas have letters for the model's data."""
+
+    legend: tuple[Block, ...] = ()
+
+    def display(self) -> Iterator[Block]:
+        table, *rest = super().display()
+        yield from (table, *self.legend, *rest)
+
+
 def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float, more: Iterator[object]) -> Report:
     """The report on a point and its multipliers. Each step of `more` tightens the search's bounds on the optimum."""
     lifted, sign = model.lifted, model.program.sense
-    values = lifted.A @ z + lifted.b
+    values, lam = lifted.A @ z + lifted.b, lam.copy()
+    for rule in model.declared:  # attributes have no multipliers in the conditions
+        lam[lifted.rows[rule]] = 0
     objective = tangent(lifted, z)
     sizes = scales(lifted, z, np.nan_to_num(lam, posinf=0, neginf=0), objective, tolerance)
     products = np.where(lam == 0, 0, lam * values)
@@ -34,14 +49,14 @@ def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float
     for kind, rule in [*(("attribute", r) for r in model.declared), *(("domain", r) for r in lifted.domains)]:
         rows = lifted.rows[rule]
         allowed = tolerance * sizes.rows[rows]
-        conditions.append(_membership(kind, rule, model.formula(rule), rule.cone.primal, values[rows], allowed))
+        conditions.append(_membership(kind, rule, model.formulas[rule], rule.cone.primal, values[rows], allowed))
     stationarity = _stationarity(model, z, lam, objective, sizes, tolerance * sizes.objective)
     if math.isnan(stationarity.residual) and all(condition.holds for condition in conditions):
         raise SolverError(
             "stationarity could be neither confirmed nor refuted, though every other condition holds; "
             "rescale the problem, or pass a larger tolerance"
         )
-    report = Report(_distinct([stationarity, *conditions]), primal=float(sign * values[0]))
+    report = ModelReport(_distinct([stationarity, *conditions]), float(sign * values[0]), legend=model.legend)
     if any(name.startswith(("stationarity", "dual_")) for name in report.failed):
         return report  # L(x, λ) is then no value of the dual function
     if not report.ok:
@@ -49,6 +64,7 @@ def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float
         size = max(abs(values[0]), sizes.objective)
         return replace(report, dual=float(sign * (values[0] - gap)), gap=float(gap / size))
     # Each condition allows a small residual, and along a flat valley a small residual is worth any amount.
+    search.offer(z, lam)
     while not (found := _objective_error(search, z, sizes, tolerance)):
         if next(more, None) is None:
             raise SolverError(_undecided(model, search, values[0]))
@@ -60,20 +76,26 @@ def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float
 def _objective_error(search: Search, z: Array, sizes: Scales, tolerance: float) -> tuple[Condition, float] | None:
     """How far f(x) is from the optimum, and the size to measure that against. None if the bounds do not decide."""
     lifted, lower, upper = search.lifted, search.lower, search.upper
-    cost, constant = lifted.A[[0]].toarray()[0], lifted.b[0]
+    cost, constant = lifted.cost, lifted.b[0]
     value = cost @ z
-    noise = EPSILON * abs(cost) @ abs(z) + abs(cost) @ variation(lifted, z, 4 * EPSILON * abs(z[: lifted.free]))
-    # Zero has no relative error, so it is measured against the objective's terms, though not ones that x inflates.
-    at_origin = np.nan_to_num(lifted.complete(np.zeros(lifted.free)), posinf=0, neginf=0)
-    size = min(sizes.objective, max(abs(cost) @ abs(at_origin), abs(cost).max(), abs(constant), 1))
-    allowed = tolerance * size
-    if max(lower + constant, -upper - constant) > ZERO_OPTIMUM * allowed:
-        size = max(lower + constant, -upper - constant)
+    noise = EPSILON * abs(cost) @ abs(z) + abs(cost) @ variation(lifted, z, NOISE * abs(z[: lifted.free]))
+    size = max(lower + constant, -upper - constant)
+    if size > ZERO_OPTIMUM * tolerance * (zero := _size_of_zero(lifted, sizes, tolerance)):
         allowed = tolerance * min(sizes.objective, OBJECTIVE_SLACK * size)
+    else:
+        size, allowed = zero, tolerance * zero
     most, least = max(value - lower, upper - value) + noise, max(value - upper, lower - value) - noise
     if lower - upper > allowed or not (most <= allowed or least > allowed):
         return None
     return Condition("objective", _OBJECTIVE, float(most if most <= allowed else least), float(allowed)), float(size)
+
+
+def _size_of_zero(lifted: Lifted, sizes: Scales, tolerance: float) -> float:
+    """Zero has no relative error. It is measured against the objective's terms, though not ones that x inflates."""
+    origin = np.nan_to_num(lifted.complete(np.zeros(lifted.free)), posinf=0, neginf=0)
+    terms = max(abs(lifted.cost) @ abs(origin), abs(lifted.cost).max(), abs(lifted.b[0]))
+    unit = scales(lifted, origin, np.zeros(len(lifted.b)), tangent(lifted, origin), tolerance).objective
+    return min(sizes.objective, max(ZERO_SHARE * terms, min(unit, 1)))
 
 
 def _undecided(model: Reading, search: Search, value: float) -> str:
@@ -119,10 +141,10 @@ def _constraint_conditions(
     lam_sizes = sizes.objective / np.maximum(sizes.rows, abs(lifted.A[:, : lifted.free]) @ sizes.radii)
     for rule in model.stated:
         rows, cone = lifted.rows[rule], rule.cone
-        yield _membership("primal", rule, model.formula(rule), cone.primal, values[rows], tolerance * sizes.rows[rows])
+        yield _membership("primal", rule, model.formulas[rule], cone.primal, values[rows], tolerance * sizes.rows[rows])
         if cone.dual is not None:
             lam_allowed = tolerance * np.maximum(lam_sizes[rows], abs(lam[rows]))
-            yield _membership("dual", rule, verbatim(cone.dual_text), cone.dual, lam[rows], lam_allowed)
+            yield _membership("dual", rule, words(cone.dual_text), cone.dual, lam[rows], lam_allowed)
             each = abs(products[rows][rule.layout].sum(axis=_cone_axes(rule)))
             formula = Formula("λ · slack = 0", r"\lambda \cdot \text{slack} = 0")
             yield _located(

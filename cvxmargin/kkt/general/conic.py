@@ -1,6 +1,6 @@
 """A conic program, and Clarabel's proposals for it. The solver's status is never read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -9,8 +9,9 @@ import clarabel
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import splu
 
-from ...base.arrays import EPSILON, Array
+from ...base.arrays import EPSILON, Array, rounding
 from ...base.progress import waiting_for
 from . import cones
 
@@ -22,6 +23,12 @@ SETTINGS: tuple[dict[str, Any], ...] = (
     {},
 )
 _WHITENED_ENTRIES = 1_000_000  # whitening makes the columns dense
+_GUESSES = 4  # at which rows are tight; an accurate proposal leaves few in doubt
+_REFINEMENTS = 6  # each gains the digits that the damping leaves
+_DUST = 1e-14  # what rounding leaves of a zero, beside the largest entry
+_DAMPING = 1e-13  # directions flatter than this are left alone, so that dependent equations do no harm
+_PIVOTED_SIZE = 2_000  # past this, pivoting fills the factors, and a safer damping takes its place
+_UNPIVOTED_DAMPING = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +86,28 @@ class Conic:
             return [np.full(len(part), np.nan) for part in (centre, slack, slack)]
         return [centre + basis @ np.array(answer.x), np.array(answer.s) / weights, np.array(answer.z) * weights]
 
+    def polished(self, u: Array, s: Array, y: Array) -> list[Array] | None:
+        """For a linear or quadratic program, a proposal in which each slack or its multiplier is exactly zero."""
+        if any(block.cone.axes for block in self.blocks):
+            return None
+        signed = np.zeros(len(s), dtype=bool)
+        for block in self.blocks:
+            signed[block.places] = block.cone is cones.NONNEGATIVE
+        tight = ~signed | (y > s)
+        for _ in range(_GUESSES):
+            A, point, y = self.A[tight], np.r_[u, y[tight]], np.zeros(len(y))
+            system, target = sparse.block_array([[self.P, A.T], [A, None]], format="csc"), np.r_[-self.c, self.b[tight]]
+            solve = damped_solver(system, len(u))
+            for _ in range(_REFINEMENTS):
+                point += solve(target - system @ point)
+            u, y[tight] = (np.where(abs(p) > _DUST * abs(p).max(initial=0), p, 0) for p in np.split(point, [len(u)]))
+            s = np.where(tight, 0, self.b - self.A @ u)
+            wrong = signed & ((y < 0) | (s < -rounding(len(u)) * (abs(self.A) @ abs(u) + abs(self.b))))
+            if not wrong.any():
+                return [u, s.clip(0), y] if np.isfinite(point).all() else None
+            tight ^= wrong
+        return None
+
     def _row_weights(self, slack: Array) -> Array:
         """A far bound, such as x ≤ 1e9, is scaled down, or the solver would measure its errors against that."""
         weights = np.ones(len(slack))
@@ -100,6 +129,17 @@ class Conic:
         gains = np.where(gains > count * EPSILON * gains[0], gains, 1)
         before, after = sparse.eye_array(columns.start), sparse.eye_array(len(centre) - columns.stop)
         return sparse.block_diag([before, directions.T / gains / lengths[:, None], after], format="csr")
+
+
+def damped_solver(system: sparse.csc_array, count: int) -> Callable[[Array], Array]:
+    """Solves with [[P, Aᵀ], [A, 0]], where P is semidefinite and has `count` rows. It gives NaN if it cannot."""
+    pivoted = system.shape[0] <= _PIVOTED_SIZE
+    damping = np.where(np.arange(system.shape[0]) < count, 1, -1) * (_DAMPING if pivoted else _UNPIVOTED_DAMPING)
+    system = system + sparse.diags_array(damping, format="csc")
+    try:
+        return (splu(system) if pivoted else splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})).solve
+    except RuntimeError:  # singular after all
+        return lambda target: np.nan * target
 
 
 def _blocks(dims: Any) -> Iterator[Block]:

@@ -10,7 +10,8 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from scipy import sparse
 
 from ...base.arrays import Array, rounding
-from .lifted import Huber, Lifted, Node, Power
+from ...program.trees import kind
+from .lifted import Lifted, Node
 from .rules import flat
 
 # f(s·a) = s·f(a) for these.
@@ -47,17 +48,17 @@ def epigraph(node: Node, excess: cp.Expression) -> cp.Constraint:
 
 def _rescaled(node: Node, values: list[Any], moved: list[cp.Expression], spans: list[Any]) -> tuple[Any, Any]:
     """The atom of `moved` as (e, unit), where it equals unit·e. `spans` are the arguments' sizes near `values`."""
-    atom = node.atom
-    if isinstance(atom, cp.exp):
+    atom, name = node.atom, kind(node.atom)
+    if name == "exp":
         return cp.exp(moved[0] - np.maximum(values[0], 0)), np.exp(np.maximum(values[0], 0))
-    if isinstance(atom, cp.quad_over_lin):
+    if name == "quad_over_lin":
         top, bottom = (_positive(np.max(span)) for span in spans)
         return atom.copy([moved[0] / top, moved[1] / bottom]), top**2 / bottom
-    if isinstance(atom, cp.QuadForm):
+    if name == "QuadForm":
         size, weight = _positive(np.max(spans[0])), _positive(np.max(spans[1]))
         matrix = cp.psd_wrap((1 if atom.is_atom_convex() else -1) * atom.args[1].value / weight)
         return (1 if atom.is_atom_convex() else -1) * cp.quad_form(moved[0] / size, matrix), size**2 * weight
-    if isinstance(atom, Huber):
+    if name == "HuberAtom":
         size = _positive(np.max(spans[0]))
         return cp.huber(moved[0] / size, atom.M.value / size), size**2
     if isinstance(atom, Elementwise):
@@ -65,17 +66,17 @@ def _rescaled(node: Node, values: list[Any], moved: list[cp.Expression], spans: 
     else:
         size = _positive(max(np.max(span) for span in spans))
     shrunk = [cp.multiply(1 / size, arg) for arg in moved]
-    if isinstance(atom, _HOMOGENEOUS) or type(atom).__name__ == "HuberPerspectiveAtom":
+    if isinstance(atom, _HOMOGENEOUS) or name == "HuberPerspectiveAtom":
         return atom.copy(shrunk), size
-    if isinstance(atom, Power):
+    if name == "Power":
         # cvxpy evaluates x^1.3333 as written, but would hand x^(4/3) to the solver.
-        rounded = atom.approx_error > rounding(0)
-        return Power(shrunk[0], float(atom.p.value)) if rounded else atom.copy(shrunk), size ** float(atom.p.value)
-    if type(atom) is cp.log:
+        p, exact = float(atom.p.value), getattr(cp, "Power", cp.power)  # an older cvxpy has only the second
+        return exact(shrunk[0], p) if atom.approx_error > rounding(0) else atom.copy(shrunk), size**p
+    if name == "log":
         return cp.log(shrunk[0]) + np.log(size), 1.0
-    if isinstance(atom, cp.entr):
+    if name == "entr":
         return cp.entr(shrunk[0]) - cp.multiply(np.log(size), shrunk[0]), size
-    if isinstance(atom, cp.log_det):
+    if name == "log_det":
         return cp.log_det(shrunk[0]) + atom.args[0].shape[0] * np.log(size), 1.0
     return atom.copy([_like(old, new) for old, new in zip(atom.args, moved, strict=True)]), 1.0
 

@@ -7,18 +7,14 @@ user's by rounding alone.
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from ...base.arrays import EPSILON, Array, rounding
 from . import cones
-from .conic import Block, Conic
+from .conic import Block, Conic, damped_solver
 from .tolerances import CONE_STRAY, STRAY_PRICE, VANISHED
 
 _CORRECTIONS = 12  # each one either gains many digits or sets some noise to zero
-_DAMPING = 1e-13  # directions flatter than this are left alone, so that dependent equations do no harm
 _SIDEWAYS = 1e-3  # scaling a point keeps it in its cone, so any other move is made dearer
-_PIVOTED_SIZE = 2_000  # past this, pivoting fills the factors, and a safer damping takes its place
-_UNPIVOTED_DAMPING = 1e-7
 
 
 def bounds(conic: Conic, u: Array, s: Array, y: Array) -> tuple[float, float]:
@@ -35,27 +31,18 @@ def bounds(conic: Conic, u: Array, s: Array, y: Array) -> tuple[float, float]:
         v, slack = primal
         charge = abs(A @ v + slack - b) @ abs(y) + _stray_price(slack, y, conic.blocks)
         upper = v @ (P @ v) / 2 + c @ v + charge + noise
-    return float(np.fmax(lower, -np.inf)), float(np.fmin(upper, np.inf))
+    lower, upper = float(np.fmax(lower, -np.inf)), float(np.fmin(upper, np.inf))
+    if not any(block.cone.axes for block in conic.blocks):
+        return lower, upper
+    # Where curved constraints only touch, a violation δ gains √δ. Poor multipliers price that too low, but they
+    # leave the bounds at least as far apart.
+    doubt = np.fmin(abs(upper - lower), np.sqrt(CONE_STRAY) * abs(u) @ (abs(c) + abs(P) @ abs(u)))
+    return lower - doubt, upper + doubt
 
 
 def feasible(conic: Conic, u: Array, s: Array) -> tuple[Array, Array] | None:
     """A feasible u and its slack, near the given ones."""
     return _corrected(sparse.hstack([conic.A, sparse.eye_array(len(s))]), conic.b, u, s, conic.blocks)
-
-
-def polished(conic: Conic, u: Array, s: Array, y: Array) -> list[Array] | None:
-    """For a linear or quadratic program, the solution in which each slack or its multiplier is exactly zero."""
-    if any(block.cone.axes for block in conic.blocks):
-        return None
-    count, rows = len(u), len(s)
-    y = y.copy()
-    for block in conic.blocks:
-        if block.cone is cones.NONNEGATIVE:
-            y[block.places] *= y[block.places] > s[block.places]
-    system = sparse.block_array([[conic.A, sparse.eye_array(rows), None], [conic.P, None, conic.A.T]])
-    blocks = conic.blocks + [block.moved(rows) for block in _duals(conic.blocks)]
-    found = _corrected(system, np.r_[conic.b, -conic.c], u, np.r_[s * (y == 0), y], blocks)
-    return None if found is None else [found[0][:count], *np.split(found[1], 2)]
 
 
 def farkas(conic: Conic, y: Array) -> Array | None:
@@ -143,27 +130,23 @@ def _sizes(point: Array, blocks: list[Block]) -> Array:
 
 def _moves(point: Array, sizes: Array, blocks: list[Block]) -> sparse.csr_array:
     """A column for each entry, and one more that scales each curved cone's point as a whole."""
-    steps, scalings = sizes.copy(), []
+    steps, entries, count = sizes.copy(), np.arange(len(point)), len(point)
+    values, rows, columns = [steps], [entries], [entries]
     for places in (block.places for block in blocks if block.cone.axes):
         steps[places] *= _SIDEWAYS
-        owners = np.repeat(np.arange(len(places)), places.shape[1])
-        scalings.append(sparse.csr_array((point[places].ravel(), (places.ravel(), owners)), (len(point), len(places))))
-    return sparse.hstack([sparse.diags_array(steps), *scalings], format="csr")
+        values.append(point[places].ravel())
+        rows.append(places.ravel())
+        columns.append(count + np.repeat(np.arange(len(places)), places.shape[1]))
+        count += len(places)
+    where = np.concatenate(rows), np.concatenate(columns)
+    return sparse.csr_array((np.concatenate(values), where), (len(point), count))
 
 
 def _least_norm(matrix: sparse.csr_array, target: Array) -> Array:
     """The shortest x with matrix·x = target, from the augmented system, which does not square the conditioning."""
-    lengths = abs(matrix).sum(axis=1)
+    (rows, columns), entries = matrix.shape, matrix.tocoo()
+    lengths = np.bincount(entries.row, abs(entries.data), rows)
     weights = 1 / np.where(lengths > 0, lengths, np.inf)
-    matrix = sparse.diags_array(weights) @ matrix
-    rows, columns = matrix.shape
-    pivoted = rows + columns <= _PIVOTED_SIZE
-    damping = _DAMPING if pivoted else _UNPIVOTED_DAMPING
-    system = sparse.block_array(
-        [[damping * sparse.eye_array(columns), matrix.T], [matrix, -damping * sparse.eye_array(rows)]], format="csc"
-    )
-    try:
-        factors = splu(system) if pivoted else splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-    except RuntimeError:  # singular after all
-        return np.full(columns, np.nan)
-    return factors.solve(np.r_[np.zeros(columns), weights * target])[:columns]
+    values, i, j = entries.data * weights[entries.row], columns + entries.row, entries.col
+    system = sparse.csc_array((np.r_[values, values], (np.r_[i, j], np.r_[j, i])), (rows + columns, rows + columns))
+    return damped_solver(system, columns)(np.r_[np.zeros(columns), weights * target])[:columns]

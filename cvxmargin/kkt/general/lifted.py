@@ -9,27 +9,20 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.atom import Atom
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from ...base.arrays import Matrix
 from ...base.errors import InputError
-from ...program.trees import kind
+from ...program.atoms.table import entry
+from ...program.trees import kind, nodes, rebuilt
 from .rules import Rule, flat, read
 from .tolerances import INDEFINITE
 
 # These hide a whole optimisation problem, with variables and multipliers of its own.
-_OPAQUE = {
-    "perspective": "perspective",
-    "PerspectiveAtom": "perspective",
-    "SuppFuncAtom": "suppfunc",
-    "PartialProblem": "partial_optimize",
-}
-# Where cvxpy has the second name, the first is a function, and elsewhere it is the class.
-Huber: Any = getattr(cp, "HuberAtom", cp.huber)
-Power: Any = getattr(cp, "Power", cp.power)
+_OPAQUE = {"indicator": "indicator", "SuppFuncAtom": "suppfunc", "PartialProblem": "partial_optimize"}
+_OPAQUE |= dict.fromkeys(["perspective", "PerspectiveAtom"], "perspective")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +54,8 @@ class Lifted:
     """Row 0 is the objective, to be minimised. `rows[rule]` are a rule's rows, `columns` the variables' entries."""
 
     def __init__(self, objective: cp.Expression, rules: Sequence[Rule], variables: Sequence[cp.Variable]) -> None:
-        atoms: dict[int, Atom] = {}
-        _collect([objective, *(part for rule in rules for part in rule.parts)], atoms, set())
+        roots = [objective, *(part for rule in rules for part in rule.parts)]
+        atoms = {id(node): node for node in nodes(roots) if _is_nonlinear(node)}  # inner ones first
         leaves = [*variables, *atoms.values()]
         entries = dict(zip(map(id, leaves), _slices(leaf.size for leaf in leaves), strict=True))
         self.columns = [(variable, entries[id(variable)]) for variable in variables]
@@ -77,7 +70,8 @@ class Lifted:
         self.rows = {rule: self._add(rule.parts) for rule in [*rules, *self.domains]}
         z = cp.Variable(sum(leaf.size for leaf in leaves))
         copies = {id(leaf): cp.reshape(z[entries[id(leaf)]], leaf.shape, order="F") for leaf in leaves if leaf.size}
-        self.A, self.b = _coefficients([_substitute(expression, copies) for expression in self._expressions], z)
+        self.A, self.b = _coefficients(self._expressions, copies, z)
+        self.cost = self.A[[0]].toarray()[0]
         self._inputs = [{index: self.A[rows] for index, rows in node.rows.items()} for node in self.nodes]
 
     def _add(self, expressions: Sequence[cp.Expression]) -> slice:
@@ -88,7 +82,7 @@ class Lifted:
 
     def _node(self, atom: Atom, entries: slice) -> Node:
         rows = {index: self._add([arg]) for index, arg in enumerate(atom.args) if not arg.is_constant()}
-        if isinstance(atom, cp.QuadForm) and list(rows) == [0]:
+        if kind(atom) == "QuadForm" and list(rows) == [0]:
             _require_semidefinite((1 if atom.is_atom_convex() else -1) * atom.args[1].value)
         demands = [demand for demand in atom._domain() if demand.variables()]
         floors, semidefinite = {}, set()
@@ -100,6 +94,29 @@ class Lifted:
                     floors[index] = demand.args[0].value
         domain = [read(demand, type(atom).__name__) for demand in demands]
         return Node(atom, entries, rows, domain, floors, semidefinite)
+
+    def terms(self, z: np.ndarray) -> np.ndarray:
+        """The sum of the sizes of each row's terms."""
+        return abs(self.A) @ abs(z) + np.nan_to_num(abs(self.b), posinf=0)
+
+    def excess(self, rule: Rule, z: np.ndarray, allowed: np.ndarray) -> float:
+        """How far z violates a rule, in units of what each row is `allowed`."""
+        rows = self.rows[rule]
+        values, limits = self.A[rows] @ z + self.b[rows], allowed[rows] + np.finfo(float).tiny
+        return float(np.maximum(rule.cone.primal(values[rule.layout], limits[rule.layout]).max(), 0))
+
+    def gradient(self, z: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """A subgradient of slope·z in the variables, by the chain rule. It is NaN where cvxpy knows none."""
+        slope = slope.copy()
+        for node, inputs in zip(self.nodes[::-1], self._inputs[::-1], strict=True):
+            if (weight := slope[node.entries]).any():
+                values = {index: A @ z + self.b[node.rows[index]] for index, A in inputs.items()}
+                try:
+                    jacobians = node.atom._grad(node.arguments(values))
+                    slope += sum(A.T @ flat(sparse.csr_array(jacobians[index]) @ weight) for index, A in inputs.items())
+                except (TypeError, ValueError, IndexError, NotImplementedError):
+                    return np.full(self.free, np.nan)
+        return slope[: self.free]
 
     def complete(self, x: np.ndarray) -> np.ndarray:
         """z, from the variables' entries. An atom that has no value there is NaN or infinite."""
@@ -129,34 +146,24 @@ def _slices(sizes: Iterable[int]) -> list[slice]:
     return list(map(slice, ends, ends[1:]))
 
 
-def _collect(expressions: Iterable[cp.Expression], atoms: dict[int, Atom], seen: set[int]) -> None:
-    """Find the nonlinear atoms, inner ones first."""
-    for expression in expressions:
-        if id(expression) in seen or isinstance(expression, cp.Variable) or expression.is_constant():
-            continue
-        seen.add(id(expression))
-        name = kind(expression)
-        if not isinstance(expression, Atom) or name in _OPAQUE:
-            name = _OPAQUE.get(name, name)
-            raise InputError(f"{name} hides constraints whose multipliers cvxpy does not keep; write them out")
-        _collect(expression.args, atoms, seen)
-        # cvxpy gives cumsum variables of its own, so it has no matrix to read.
-        if not isinstance(expression, AffAtom) or isinstance(expression, cp.cumsum):
-            atoms[id(expression)] = expression
+def _is_nonlinear(node: cp.Expression) -> bool:
+    if isinstance(node, cp.Variable | cp.Constraint) or node.is_constant():
+        return False
+    if name := _OPAQUE.get(kind(node)):
+        raise InputError(f"{name} hides constraints whose multipliers cvxpy does not keep; write them out")
+    return not entry(node).adjoint or kind(node) == "cumsum"  # cvxpy compiles that with variables of its own
 
 
-def _substitute(expression: cp.Expression, copies: dict[int, cp.Expression]) -> cp.Expression:
-    if id(expression) not in copies:
-        if expression.is_constant():
-            copies[id(expression)] = cp.Constant(expression.value) if expression.size else expression
-        else:
-            copies[id(expression)] = expression.copy([_substitute(arg, copies) for arg in expression.args])
-    return copies[id(expression)]
-
-
-def _coefficients(expressions: list[cp.Expression], z: cp.Variable) -> tuple[sparse.csr_array, np.ndarray]:
-    """Let cvxpy compile the affine expressions. It states b − A z ≥ 0."""
-    signs = [cp.constraints.NonNeg(cp.vec(expression, order="F")) for expression in expressions]
+def _coefficients(
+    expressions: list[cp.Expression], copies: dict[int, cp.Expression], z: cp.Variable
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Let cvxpy compile the expressions, which `copies` make affine in z. It states b − A z ≥ 0."""
+    for node in nodes(expressions):
+        if node.is_constant():
+            copies[id(node)] = cp.Constant(node.value) if node.size and not isinstance(node, cp.Constant) else node
+        elif id(node) not in copies:
+            copies[id(node)] = rebuilt(node, [copies[id(argument)] for argument in node.args])
+    signs = [cp.constraints.NonNeg(cp.vec(copies[id(expression)], order="F")) for expression in expressions]
     data = cp.Problem(cp.Minimize(cp.sum(z)), signs).get_problem_data(cp.CLARABEL)[0]
     A = -sparse.csr_array(data["A"])
     A.eliminate_zeros()

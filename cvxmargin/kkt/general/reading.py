@@ -1,6 +1,5 @@
 """A `Program` as numbers: its rules, and their coefficients at the parameters' present values."""
 
-import html
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,16 +8,19 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ...base.display import Formula
+from ...base.display import Block, Formula
 from ...base.errors import CvxmarginError, InputError
 from ...base.numbers import quoted, visible
 from ...base.quiet import quietly
 from ...program.reading import Program
+from ...program.symbols import escaped
+from ...program.typeset import Typesetter
 from . import rules
 from .lifted import Lifted
 from .rules import Rule
+from .solution import SHOWN_ROWS
 
-_TEXT_LENGTH = 40  # cvxpy prints a constraint's data in full
+_TEXT_LENGTH = 60  # of a constraint in a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +31,25 @@ class Reading:
     lifted: Lifted
     stated: list[Rule]
     declared: list[Rule]
+    formulas: dict[Rule, Formula]
+    legend: tuple[Block, ...]
 
-    def formula(self, rule: Rule) -> Formula:
-        return verbatim(rule.text or str(rule.constraint).removeprefix(f"{rule.name}: "))
+
+def typeset(program: Program, constraints: list[cp.Constraint]) -> tuple[list[Formula], tuple[Block, ...]]:
+    """Each constraint as mathematics, and what the letters stand for in those that fit on a screen."""
+    writer = Typesetter(program)
+    formulas = [writer.formula(constraint) for constraint in constraints[:SHOWN_ROWS]]
+    legend = tuple(writer.legend())
+    return [*map(_shortened, formulas + [writer.formula(c) for c in constraints[SHOWN_ROWS:]])], legend
+
+
+def _shortened(formula: Formula) -> Formula:
+    text, half = formula.text, _TEXT_LENGTH // 2
+    return Formula(f"{text[:half]} … {text[-half:]}", formula.latex) if len(text) > _TEXT_LENGTH + 3 else formula
+
+
+def words(text: str) -> Formula:
+    return Formula(visible(text), rf"\text{{{escaped(text)}}}")
 
 
 @contextmanager
@@ -59,18 +77,7 @@ def _read(program: Program) -> Reading:
     stated = [rules.read(constraint, name) for name, constraint in constraints.items()]
     declared = [rule for name, variable in variables.items() for rule in rules.attributes(variable, name)]
     lifted = Lifted(program.sense * program.objective, [*stated, *declared], list(variables.values()))
-    return Reading(program, lifted, stated, declared)
-
-
-class _Verbatim(Formula):
-    """The user's own text, which must never be read as LaTeX or as HTML."""
-
-    def mathml(self, display: str = "inline") -> str:
-        return html.escape(self.text)
-
-
-def verbatim(text: str) -> Formula:
-    text = " ".join(text.split())
-    if len(text) > _TEXT_LENGTH:
-        text = f"{text[: _TEXT_LENGTH // 2]}…{text[-_TEXT_LENGTH // 2 :]}"
-    return _Verbatim(visible(text), "")
+    written = [rule for rule in lifted.rows if not rule.text]
+    formulas, legend = typeset(program, [rule.constraint for rule in written])
+    every = dict(zip(written, formulas, strict=True)) | {rule: words(rule.text) for rule in declared if rule.text}
+    return Reading(program, lifted, stated, declared, every, legend)

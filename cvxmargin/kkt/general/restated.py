@@ -38,7 +38,7 @@ def restate(lifted: Lifted, z: Array, free_units: Array, scale: float, squares: 
     """Scale the atoms to their sizes at z. The `squares` stay in the objective, where a solver is more accurate."""
     u, units = cp.Variable(len(z)), np.zeros(len(z))
     units[: lifted.free] = free_units
-    slope = lifted.A[[0]].toarray()[0] / scale
+    slope = lifted.cost / scale
     curved, constraints = [], []
     for node, expression in scaled_atoms(lifted, lifted.nodes, z, np.zeros(len(z)), u, units):
         if node in squares:

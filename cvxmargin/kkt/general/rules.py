@@ -6,11 +6,14 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy import constraints as kinds
-from scipy import sparse
 
+from ...base.arrays import dense
 from ...base.errors import InputError
 from . import cones
+
+_CONES = {"SOC": cones.SECOND_ORDER, "RSOC": cones.ROTATED, "PSD": cones.SEMIDEFINITE, "ExpCone": cones.EXPONENTIAL}
+_CONES |= dict.fromkeys(["Equality", "Zero"], cones.ZERO)
+_CONES |= dict.fromkeys(["Inequality", "NonPos", "NonNeg"], cones.NONNEGATIVE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,34 +30,24 @@ class Rule:
 
 def flat(value: Any) -> np.ndarray:
     """A value's entries in cvxpy's order, which is by columns."""
-    return np.ravel(value.toarray() if sparse.issparse(value) else np.asarray(value), order="F").astype(float)
+    return np.ravel(dense(value), order="F").astype(float)
 
 
 def read(constraint: cp.Constraint, name: str, text: str = "") -> Rule:
     """The rule that a cvxpy constraint states."""
-    parts = list(constraint.args)
-    if isinstance(constraint, kinds.Equality | kinds.Zero):
-        cone, parts = cones.ZERO, [-constraint.expr]
-    elif isinstance(constraint, kinds.Inequality | kinds.NonPos):
-        cone, parts = cones.NONNEGATIVE, [-constraint.expr]
-    elif isinstance(constraint, kinds.NonNeg):
-        cone = cones.NONNEGATIVE
-    elif isinstance(constraint, kinds.PSD):
-        cone = cones.SEMIDEFINITE
-    elif isinstance(constraint, kinds.SOC):
-        cone = cones.SECOND_ORDER
-    elif type(constraint).__name__ == "RSOC":  # by name, since older versions of cvxpy lack it
-        cone = cones.ROTATED
-    elif isinstance(constraint, kinds.ExpCone):
-        cone = cones.EXPONENTIAL
-    elif type(constraint) is kinds.PowCone3D:  # the approximate kind is left with another cone's multipliers
+    form, parts = type(constraint).__name__, list(constraint.args)
+    if form in ("Equality", "Zero", "Inequality", "NonPos"):
+        parts = [-constraint.expr]
+    if form in _CONES:
+        cone = _CONES[form]
+    elif form == "PowCone3D":  # the approximate kind is left with another cone's multipliers
         alpha = flat(constraint.alpha.value)
         cone = cones.power(np.column_stack([alpha, 1 - alpha]))
-    elif isinstance(constraint, kinds.PowConeND):
+    elif form == "PowConeND":
         cone = cones.power(_by_cone(constraint.alpha.value, constraint, constraint.num_cones()))
     else:
         raise InputError(
-            f"constraint {name} is a {type(constraint).__name__}, which cannot be checked; "
+            f"constraint {name} is a {form}, which cannot be checked; "
             "write it with ==, <=, >>, SOC, ExpCone, PowCone3D or PowConeND"
         )
     starts = np.cumsum([0, *(part.size for part in parts)])

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from .lifted import Huber, Lifted, Node, Power
+from ...program.trees import kind
+from .lifted import Lifted, Node
 from .rules import flat
 
 # A solver's error in one entry follows the largest numbers around it, at this share of the tolerance.
@@ -17,6 +17,9 @@ _GRADIENT_SPILL = 1e-2
 # Below the range a default solve has no right digits to forgive.
 _FORGIVEN = (1e-6, 0.03)
 _MOST_FORGIVEN = 100
+# A solver's violations, at their multipliers' price, may widen the objective's size by this factor. Where the true
+# multipliers are infinite the price is higher.
+_MOST_PRICED = 10
 # With a constant objective every multiplier is a solver's noise, and nothing gives it a size.
 _NO_OBJECTIVE = 100
 # However badly the terms cancel, the tolerance on the objective is not widened by more than this.
@@ -50,7 +53,7 @@ class Scales:
 
 def tangent(lifted: Lifted, z: np.ndarray) -> Tangent:
     """Differentiate the quadratic atoms that stand in the objective alone and hold no other atom."""
-    slope = lifted.A[[0]].toarray()[0]
+    slope = lifted.cost.copy()
     terms, curvature, remaining = abs(slope), np.zeros_like(z), []
     used_elsewhere = abs(lifted.A[1:]).sum(axis=0) > 0
     for node in lifted.nodes:
@@ -71,11 +74,11 @@ def _hessian(node: Node, weight: np.ndarray) -> sparse.csr_array | None:
     atom = node.atom
     if list(node.rows) != [0]:
         return None
-    if isinstance(atom, Power) and atom.p.value == 2:
+    if kind(atom) == "Power" and atom.p.value == 2:
         return sparse.diags_array(2 * weight).tocsr()
-    if isinstance(atom, cp.quad_over_lin) and atom.size == 1:
+    if kind(atom) == "quad_over_lin" and atom.size == 1:
         return sparse.eye_array(atom.args[0].size, format="csr") * (2 * weight[0] / flat(atom.args[1].value)[0])
-    if isinstance(atom, cp.QuadForm):
+    if kind(atom) == "QuadForm":
         matrix = sparse.csr_array(atom.args[1].value)
         return weight[0] * (matrix + matrix.T)
     return None
@@ -92,7 +95,7 @@ def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, t
     """A size is the sum of the terms involved. Where they all vanish, the data or else 1 takes their place."""
     free, A, b = lifted.free, abs(lifted.A), np.nan_to_num(abs(lifted.b), posinf=0)
     z = np.nan_to_num(z, nan=0, posinf=0, neginf=0)
-    cost = A[[0]].toarray()[0]
+    cost = abs(lifted.cost)
     sizes = _variable_sizes(lifted, z, b, objective)
     wide = variation(lifted, z, sizes)
     spilt = variation(lifted, z, _SPILL * tolerance * sizes) / tolerance
@@ -100,7 +103,7 @@ def scales(lifted: Lifted, z: np.ndarray, lam: np.ndarray, objective: Tangent, t
     rows = A @ entries + b
     rows[rows == 0] = 1
     value = cost @ (abs(z) + spilt) + (min(cost @ wide, 1) or _NO_OBJECTIVE)
-    value += min(_SPILL * abs(lam) @ rows, _MOST_FORGIVEN * value)  # capped, or huge multipliers could hide anything
+    value += min(_SPILL * abs(lam) @ rows, _MOST_PRICED * value)
     # A step of one radius changes the gradient's terms by the size of the objective.
     terms = np.nan_to_num(objective.terms + A.T @ abs(lam), posinf=0)[:free]
     reach = np.maximum(sizes, _reach(lifted, rows)[:free])
@@ -133,7 +136,7 @@ def _variable_sizes(lifted: Lifted, z: np.ndarray, constants: np.ndarray, object
     owners = sparse.csr_array((np.ones(free), (np.arange(free), owner)), shape=(len(z), len(lifted.columns)))
     largest = np.array([abs(z[entries]).max() for _, entries in lifted.columns])
     units = _units(lifted, constants, objective, owners, largest)[owner]
-    terms = abs(lifted.A) @ abs(z) + constants
+    terms = lifted.terms(z)
     in_atoms = np.arange(len(terms)) < lifted.first_rule_row
     return np.maximum.reduce(
         [
@@ -151,7 +154,7 @@ def _units(
     lifted: Lifted, constants: np.ndarray, objective: Tangent, owners: sparse.csr_array, largest: np.ndarray
 ) -> np.ndarray:
     """The least size that the problem's constants imply for each variable, or 1 if they imply none."""
-    linear = abs(lifted.A[[0]].toarray()[0])
+    linear = abs(lifted.cost)
     units = np.nan_to_num((linear @ owners) / (objective.curvature @ owners), nan=0, posinf=0)
     constants, known = _passed_inwards(lifted, constants), np.zeros_like(units)
     while True:  # a variable that meets no constant takes its unit from the variables that it meets
@@ -172,7 +175,7 @@ def _passed_inwards(lifted: Lifted, constants: np.ndarray) -> np.ndarray:
         beside[0] = 0  # a constant in the objective changes nothing
         if beside.any():
             size = (beside @ constants) / (beside @ beside)
-            squared = isinstance(node.atom, cp.quad_over_lin | cp.QuadForm | Huber | Power)
+            squared = kind(node.atom) in ("quad_over_lin", "QuadForm", "HuberAtom", "Power")
             for rows in node.rows.values():
                 if not constants[rows].any():
                     constants[rows] = np.sqrt(size) if squared else size

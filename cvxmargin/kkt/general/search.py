@@ -6,22 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.arrays import Array
+from ...base.tolerances import NOISE
 from . import conic, evidence
 from .lifted import Lifted
 from .restated import Restated, restate
-from .scales import scales, step_units, tangent
-from .tolerances import MODEL_TOLERANCE
+from .scales import scales, step_units, tangent, variation
+from .tolerances import MODEL_TOLERANCE, STRAY_PRICE
 
 _RESCALINGS = 3  # each starts from the answer of the one before, and can mend ten orders of magnitude
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A proposed z, as `Lifted` has it, with a multiplier for each row and the distance between its bounds."""
+    """A proposed z, as `Lifted` has it, with a multiplier for each row, and the bounds that they gave."""
 
     z: Array
     lam: Array
-    width: float
+    lower: float
+    upper: float
 
 
 @dataclass(eq=False)
@@ -41,15 +43,29 @@ class Search:
             for u, s, y in proposals(restated, x):
                 lower, upper = (restated.scale * bound for bound in evidence.bounds(restated.conic, u, s, y))
                 self.lower, self.upper = max(self.lower, lower), min(self.upper, upper)
-                found = Candidate(self.lifted.complete(restated.point(u)), restated.back @ y, upper - lower)
+                point, lam = self.lifted.complete(restated.point(u)), restated.back @ y
+                found = Candidate(point, lam, lower, min(upper, self.offer(point, lam)))
                 yield found
-                if found.width <= least and np.isfinite(found.z).all():
-                    z, least = found.z, found.width
+                if found.upper - lower <= least and np.isfinite(found.z).all():
+                    z, least = found.z, found.upper - lower
+
+    def offer(self, z: Array, lam: Array) -> float:
+        """Take the objective at z as an upper bound, if only rounding can keep z from being feasible."""
+        lifted = self.lifted
+        allowed = NOISE * lifted.terms(z)
+        if not all(lifted.excess(rule, z, allowed) <= 1 for rule in lifted.rows):
+            return np.inf
+        blur = abs(lifted.A) @ variation(lifted, z, NOISE * abs(z[: lifted.free]))
+        value = float(np.fmin(lifted.cost @ z + blur[0] + STRAY_PRICE * abs(lam) @ (allowed + blur), np.inf))
+        self.upper = min(self.upper, value)
+        return value
 
     def is_narrow(self, found: Candidate, tolerance: float) -> bool:
-        """Whether the bounds that this candidate gave meet, so that it is worth judging."""
+        """Whether the candidate's multipliers give a bound that meets the upper one, so that it is worth judging."""
+        if not np.isfinite(self.upper - found.lower):
+            return False
         sizes = scales(self.lifted, found.z, found.lam, tangent(self.lifted, found.z), tolerance)
-        return bool(found.width <= tolerance * sizes.objective)
+        return bool(self.upper - found.lower <= tolerance * sizes.objective)
 
     def restated(self, z: Array | None) -> Restated:
         """The problem in the units that suit z, or without z as the user wrote it."""
@@ -60,7 +76,7 @@ class Search:
         if z is None:
             return restate(lifted, at, np.ones(lifted.free), 1.0, squares)
         sizes = scales(lifted, at, np.zeros(len(lifted.b)), objective, MODEL_TOLERANCE)
-        units = step_units(lifted, at, lifted.A[[0]].toarray()[0], sizes)
+        units = step_units(lifted, at, lifted.cost, sizes)
         return restate(lifted, at, units, sizes.objective, squares)
 
 
@@ -73,6 +89,6 @@ def proposals(restated: Restated, x: Array) -> Iterator[list[Array]]:
             continue
         proposal = program.proposal(settings, centre, basis)
         if all(np.isfinite(part).all() for part in proposal):
-            if polished := evidence.polished(program, *proposal):
+            if polished := program.polished(*proposal):
                 yield polished
             yield proposal

@@ -1,7 +1,7 @@
 """The checked answer to a cvxpy model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..report import Report
 if TYPE_CHECKING:
     import cvxpy as cp
 
-_SHOWN_ROWS = 20  # keeps a printed solution on one screen
+SHOWN_ROWS = 20  # keeps a printed solution on one screen
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +72,7 @@ class ProgramSolution(Displayed):
     method: str
     variables: tuple[SolvedVariable, ...]
     constraints: tuple[SolvedConstraint, ...]
+    legend: tuple[Block, ...] = field(default=(), kw_only=True)  # what the letters in the constraints stand for
 
     def value(self, variable: "cp.Variable | str") -> Array | Number:
         """The optimal value of a variable, which is given as itself or by its name."""
@@ -94,6 +95,7 @@ class ProgramSolution(Displayed):
         yield from _table(["variable", "value"], [[v.name, _entries(v.value)] for v in self.variables])
         rows = [[c.name, c.statement, _activity(c.active), _entries(*c.multipliers)] for c in self.constraints]
         yield from _table(["constraint", "", "active", "multiplier"], rows)
+        yield from self.legend
         yield self.report.verdict()
 
 
@@ -105,7 +107,7 @@ def _find(parts: Sequence[Solved], key: object, kind: str) -> Solved:
     if len(found) > 1:
         raise InputError(f"{len(found)} {kind}s are named {quoted(key)}; pass the {kind} itself")
     if not found:
-        names = ", ".join(quoted(part.name) for part in parts[:_SHOWN_ROWS]) + ", …" * (len(parts) > _SHOWN_ROWS)
+        names = ", ".join(quoted(part.name) for part in parts[:SHOWN_ROWS]) + ", …" * (len(parts) > SHOWN_ROWS)
         remedy = f"pass one of its own, or one of the names {names}" if parts else "it has none"
         raise InputError(f"{quoted(key)} is not a {kind} of this problem; {remedy}")
     return found[0]
@@ -132,6 +134,6 @@ def _activity(active: Array) -> str:
 
 def _table(header: list[str], rows: Sequence[Sequence[object]]) -> Iterator[Block]:
     if rows:
-        yield Table(header, rows[:_SHOWN_ROWS])
-    if len(rows) > _SHOWN_ROWS:
-        yield f"… and {len(rows) - _SHOWN_ROWS:,} more."
+        yield Table(header, rows[:SHOWN_ROWS])
+    if len(rows) > SHOWN_ROWS:
+        yield f"… and {len(rows) - SHOWN_ROWS:,} more."

@@ -42,8 +42,8 @@ def fall(
     free = lifted.free
     if not (np.isfinite(slope).all() and np.isfinite(z).all()):
         return Fall(np.inf, int(np.argmin(np.isfinite(slope + z)[:free])))
-    if not nodes and not kept:
-        falls = abs(slope[:free]) * scales.radii
+    falls = abs(lifted.gradient(z, slope)) * scales.radii
+    if (not nodes and not kept) or falls.max() <= allowed:  # any subgradient bounds the fall
         return Fall(falls.max(), int(falls.argmax()))
     units = step_units(lifted, z, slope, scales)
     problem, step = _descent_problem(lifted, z, slope / scales.objective, nodes, kept, units, scales.radii)
@@ -62,14 +62,9 @@ def fall(
 
 def _stays_inside(lifted: Lifted, z: np.ndarray, moved: np.ndarray, kept: list[Rule], scales: Scales) -> bool:
     """Whether a step leaves the attributes and the domains no more violated than they were."""
-    before, after = lifted.A @ z + lifted.b, lifted.A @ moved + lifted.b
     allowed = CONE_STRAY * (scales.rows + abs(lifted.A) @ abs(moved - z))
-
-    def excess(rule: Rule, values: np.ndarray) -> float:
-        rows = lifted.rows[rule].start + rule.layout
-        return max(rule.cone.primal(values[rows], allowed[rows]).max(), 0)
-
-    return all(excess(rule, after) <= excess(rule, before) + 1 for rule in [*kept, *lifted.domains])
+    rules = [*kept, *lifted.domains]
+    return all(lifted.excess(rule, moved, allowed) <= lifted.excess(rule, z, allowed) + 1 for rule in rules)
 
 
 def proposals(problem: cp.Problem, step: cp.Variable, radii: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

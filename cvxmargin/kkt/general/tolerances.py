@@ -2,6 +2,7 @@
 
 MODEL_TOLERANCE = 1e-6  # a hundred times Clarabel's own, which it measures on a rescaled problem
 OBJECTIVE_SLACK = 100  # however its terms cancel, an objective is held to this many tolerances of itself
+ZERO_SHARE = 1e-2  # an optimum of zero is held to this share of the tolerance on its terms: a solver's own accuracy
 ZERO_OPTIMUM = 1e-6  # an optimum below this share of the error that a zero is allowed is a zero
 CONE_STRAY = 1e-9  # a solver's accuracy: how far outside a curved cone a point may lie, and be charged for it
 STRAY_PRICE = 4  # where constraints only touch, a violation gains a few times what its multiplier says
