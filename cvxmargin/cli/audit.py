@@ -1,5 +1,6 @@
 """``cvxmargin audit``."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -10,20 +11,26 @@ from .problem import DataRequest, data_options
 
 @click.command("audit")
 @click.argument("path", metavar="MODEL")
-@click.option("-C", "cost", metavar="NUMBER", help="The C that the model was trained with.  [default: inferred]")
+@click.option("-C", "cost", metavar="NUMBER", help="The C of its training.  [default: inferred, or 1 for LIBLINEAR]")
+@click.option("--epsilon", metavar="NUMBER", help="The ε of its training.  [default: inferred, or 0.1 for LIBLINEAR]")
 @click.option("--tolerance", metavar="NUMBER", help="The largest suboptimality that passes.  [default: 0.001]")
 @data_options
 @json_option
-def command(path: str, data: DataRequest, cost: str | None, tolerance: str | None, as_json: bool) -> None:
-    """Measure how far a LIBSVM model is from the optimum.
+def command(
+    path: str, data: DataRequest, cost: str | None, epsilon: str | None, tolerance: str | None, as_json: bool
+) -> None:
+    """Measure how far a LIBSVM or LIBLINEAR model is from the optimum.
 
-    MODEL is a file that svm-train wrote, and FILE is the data that it was trained on. For scikit-learn and PyTorch
+    MODEL is the file that training wrote, and FILE is the data that it was trained on. For scikit-learn and PyTorch
     models, call cvxmargin.audit in Python: a pickle can run code, so none is ever loaded.
     """
-    from ..verify.audit.judging import audit_from
+    from ..verify.audit import model_file
+    from ..verify.audit.data import Given
+    from ..verify.audit.judging import audit_given
 
-    dataset = data.read()
-    result = audit_from(dataset.source, path, dataset.X, dataset.labels, cost, tolerance=tolerance)
+    model = model_file.read(path)
+    dataset = replace(data, targets=model.targets).read()
+    result = audit_given(model, Given(dataset.X, dataset.labels, None, dataset.source), tolerance, cost, epsilon)
     if as_json:
         samples, features = dataset.X.shape
         print_json({"samples": samples, "features": features, "dropped": dataset.dropped} | _summary(result))
@@ -38,15 +45,14 @@ def _summary(result: Any) -> dict[str, Any]:
 
 
 def _part(part: Any) -> dict[str, Any]:
-    samples = part.report.samples
+    samples = part.report.samples or {}
     return {
-        "classes": part.problem.classes,
-        "C": part.problem.C,
+        **{name: getattr(part.problem, name, None) for name in ("classes", "C", "nu", "epsilon")},
         "objective": part.objective,
         "optimum": None if part.optimum is None else part.optimum.objective,
         "gap": part.gap,
         "suboptimality": part.suboptimality,
         "conditions": conditions_json(part.report),
         "lines": part.problem.source.lines,
-        **{name: samples.get(name) for name in ("lam", "mu", "xi")},
+        **{name: samples.get(name) for name in ("lam", "mu", "xi", "lam*", "xi*")},
     }

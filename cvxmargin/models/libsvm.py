@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import Array, product
+from ..base.arrays import Array, Matrix, product
 from ..base.errors import InputError
 from ..base.inputs import read_positive, read_scalar
 from ..base.numbers import quoted
@@ -56,13 +56,18 @@ def table_row(own: Any, other: Any) -> Any:
     return other - (other > own)
 
 
+def rows_of(X: Matrix, rows: Array, kernel: Kernel | None) -> Matrix:
+    """The data of these samples alone. A kernel matrix loses the other samples' columns too."""
+    if len(rows) == X.shape[0]:
+        return X
+    return X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
+
+
 def pair_problem(
     X: Array, labels: Array, weights: Array, rows: Array, kernel: Kernel | None, **options: Any
 ) -> SVMProblem:
     """The SVM on those `rows` of the data that belong to two of its classes."""
-    if len(rows) < len(labels):
-        X = X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
-    return SVMProblem(X, labels[rows], kernel=kernel, sample_weight=weights[rows], **options)
+    return SVMProblem(rows_of(X, rows, kernel), labels[rows], kernel=kernel, sample_weight=weights[rows], **options)
 
 
 def forget_kernel_matrix(problem: Any) -> None:

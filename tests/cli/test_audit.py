@@ -60,7 +60,7 @@ def test_no_optimum_is_a_failure_in_valid_json(cli, files):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["four.csv", "good.model"], "a LIBSVM model, not data"),
+        (["four.csv", "good.model"], "and then the data"),
         (["missing.model", "four.csv"], "missing.model"),
         ([".", "four.csv"], "cannot read it"),
         (["model.pkl", "four.csv"], "pickle"),

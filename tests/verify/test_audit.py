@@ -8,12 +8,12 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.svm import SVC, LinearSVC
 
 import cvxmargin as cm
 
@@ -22,7 +22,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 FOUR = np.array([[0.0], [1], [2], [5]]), np.array([-1, 1, -1, 1])
 TIGHT = {"tol": 1e-10, "max_iter": 1_000_000}
 OPTIONS = LogisticRegression().get_params()  # they differ between versions of scikit-learn
-L1 = {"penalty": "l1"} if "penalty" in OPTIONS else {"l1_ratio": 1}
 
 
 def blobs(classes):
@@ -179,10 +178,10 @@ def test_labels_stay_text_when_shown():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (NuSVC(), "NuSVC cannot be audited"),
-        (LinearSVC(penalty="l1"), 'penalty="l1"'),
-        (LinearSVC(multi_class="crammer_singer"), "crammer_singer"),
-        (LogisticRegression(**L1, solver="liblinear"), "L1"),
+        (RidgeClassifier(), "RidgeClassifier cannot be audited"),
+        (SGDClassifier("modified_huber"), 'loss="modified_huber"'),
+        (SGDClassifier(penalty=None), "no penalty"),
+        (SGDClassifier(early_stopping=True), "early_stopping=False"),
         (LogisticRegressionCV(Cs=2, cv=2, refit=False), "refit"),
         (SVC(kernel="sigmoid"), "not convex"),
     ],
@@ -209,3 +208,18 @@ def test_data_that_the_model_cannot_have_seen_is_refused():
             cm.audit(*arguments)
     with pytest.raises(cm.InputError, match="its own C"):
         cm.audit(fitted, X, y, C=2)
+
+
+def test_the_folds_of_a_cross_validation_say_nothing_about_its_refit():
+    X, y, _ = blobs(2)
+    fitted = LogisticRegressionCV(Cs=[1e-3, 1e4], cv=2, max_iter=8).fit(X, y)
+    assert fitted.n_iter_.max() == 8 and "max_iter =" not in " ".join(cm.audit(fitted, X, y).findings)
+
+
+def test_a_tie_goes_to_the_last_class_as_in_svc():
+    from cvxmargin.verify.audit.machines import _voting
+
+    fitted = SVC(kernel="linear").fit([[-1], [1]], [0, 1])
+    assert fitted.decision_function([[0]]) == 0
+    assert _voting(range(2), False)(np.zeros((1, 1))) == fitted.predict([[0]]) == 1
+    assert _voting([1, 0], False)(np.zeros((1, 1))) == 0  # a file keeps its own order of the classes

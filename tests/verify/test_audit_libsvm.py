@@ -94,10 +94,19 @@ def test_what_svm_train_writes_is_optimal_once_it_has_converged(tmp_path, option
     assert len(result.parts) == 6 and result.gap < 1e-5 and result.differing_predictions == 0
 
 
+def test_a_precomputed_model_may_be_trained_on_some_of_the_rows(audit):
+    x = np.array([7, 5, 0, 9, 2, 1])
+    rows = np.column_stack([np.arange(1, 7), np.outer(x, x)])[[2, 5, 4, 1]]
+    content = MODEL.replace("linear", "precomputed").split("SV\n")[0] + "SV\n1 0:6\n0.28 0:2\n-0.28 0:3\n-1 0:5\n"
+    assert audit(content, (rows, FOUR[1])).parts[0].objective == pytest.approx(2.48)
+    with pytest.raises(cm.InputError, match="serial numbers"):
+        audit(content, (rows[:, :6], FOUR[1]))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("c_svc", "nu_svc", "nu_svc.* cannot be audited"),
+        ("c_svc", "d_svc", "d_svc.* is unknown"),
         ("linear", "rbf", "no gamma line"),
         ("linear", "wavelet", "unknown"),
         ("rho 1", "rho nan", 'line 5: "nan" is not a finite number'),
@@ -112,7 +121,7 @@ def test_what_svm_train_writes_is_optimal_once_it_has_converged(tmp_path, option
         ("1:5", "2000000000:5", "1 of the model's 4 support vectors"),
         ("-1 1:2\n", "", "holds 3 support vectors"),
         (MODEL, "", "no svm_type line"),
-        (MODEL, "solver_type L2R_LR\n", "LIBLINEAR"),
+        (MODEL, "solver_type L2R_LR\n", "no nr_class line"),
         (MODEL, "1 1:0.5\n", "line 1.*and then the data"),
     ],
 )

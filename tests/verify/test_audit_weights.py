@@ -68,7 +68,28 @@ def test_a_given_C_is_believed():
 
 def test_decay_on_b_is_noticed():
     result = cm.audit(trained(0.01, decay_b=0.01), X, y)
-    assert result.suboptimality < 1e-9 and not result.problem.fit_intercept and "b was penalised" in str(result)
+    assert result.suboptimality < 1e-9 and not result.problem.fit_intercept and "penalises the intercept" in str(result)
+
+
+def test_a_bias_of_unknown_penalty_is_judged_both_ways():
+    W, b = trained(0.05, decay_b=0.05)
+    fitted = W + 0.005, b + 0.005  # too far off for its gradient to tell
+    penalised, free, either = (cm.audit(fitted, X, y, C=1 / 2.25, penalised_bias=told) for told in (True, False, None))
+    assert penalised.ok and not free.ok and either.suboptimality == penalised.suboptimality
+    assert f"{free.suboptimality:.2g} with penalised_bias=False" in either.findings[-1]
+    assert "both readings" not in str(penalised)
+
+
+def test_sparse_tensors_and_lists_of_tensors_are_read():
+    class Sparse(Tensor):
+        shape, numpy = X.shape, None
+        detach = cpu = lambda self: self
+
+        def to_dense(self):
+            return Tensor(self.values, detached=True)
+
+    for given in Sparse(X), [Tensor(row) for row in X]:
+        assert cm.audit(trained(0.01), given, y, C=Tensor(np.array(1 / 0.45))).ok
 
 
 @pytest.mark.parametrize("C", [None, math.inf])

@@ -1,81 +1,65 @@
 """Another library's model, restated as problems of this package with a claimed answer to each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ...base.arrays import Array, blocks, dense
-from ...base.errors import InputError
-from ...base.inputs import as_array, column_names, floats, read_distributions, read_labels, read_matrix, read_weights
-from ...base.numbers import quoted
+from ... import kkt
+from ...base.arrays import Array, Matrix, blocks
+from ...front.solve import solve
 from ...kernels import Kernel, Precomputed
-from ...models.source import Source
-
-
-@dataclass(frozen=True, eq=False)
-class Data:
-    """The training data. `index` is each sample's position in the sorted `classes`."""
-
-    X: Array
-    classes: Array
-    index: Array
-    weights: Array
-    source: Source
-    distributions: Array = None  # soft targets, which only plain weights can have been trained on
-
-    @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any, source: Source | None, soft: bool = False) -> Self:
-        matrix, y = floats(read_matrix(plain(X))), plain(y)
-        count, source = matrix.shape[0], source or Source(column_names(X))
-        weights = floats(read_weights(plain(sample_weight), count))
-        if soft and len(shape := as_array(dense(y), "y").shape) == 2 and shape[1] > 1:
-            Y = floats(read_distributions(y, "y"))
-            return cls(matrix, np.arange(shape[1]), Y.argmax(axis=1), weights, source, Y)
-        return cls(matrix, *read_labels(y, count), weights, source)
-
-    @property
-    def labels(self) -> Array:
-        return self.classes[self.index] if self.distributions is None else self.distributions
-
-    def one_against_rest(self, position: int) -> Self:
-        return replace(self, classes=np.array([False, True]), index=(self.index == position).astype(int))
-
-    def with_constant(self, value: float) -> Self:
-        """With one more feature that is always `value`. Its weight is an intercept that the penalty reaches."""
-        m, d = self.X.shape
-        column = np.full((m, 1), float(value))
-        X = sparse.hstack([self.X, column], format="csr") if sparse.issparse(self.X) else np.hstack([self.X, column])
-        names = self.source.feature_names and (*self.source.feature_names, "(intercept)")
-        return replace(self, X=X, source=_Extended(**vars(replace(self.source, feature_names=names)), constant=d))
-
-    def require_classes(self, classes: Sequence[Any]) -> None:
-        if list(self.classes) != list(classes):
-            ours, theirs = (
-                ", ".join(map(quoted, names[:5])) + ", …" * (len(names) > 5) for names in (self.classes, classes)
-            )
-            raise InputError(f"the labels are {ours} but the model's are {theirs}; give the data it was trained on")
-
-
-@dataclass(frozen=True, eq=False)
-class _Extended(Source):
-    constant: int = -1
-
-    def feature(self, index: int) -> str:
-        return "intercept" if index == self.constant else super().feature(index)
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """One optimisation that the library ran, on the `rows` of X. A point without λ gets the optimum's."""
+    """One optimisation that the library ran, on the `rows` of X, which gave each sample one score f(x)."""
 
-    name: str
     problem: Any
     point: Any
-    X: Array
+    X: Matrix
     rows: Array
+    name: str = "all samples"
+
+    def solve(self) -> Any:
+        return solve(self.problem)
+
+    def check(self, optimum: Any) -> kkt.Report:
+        """The model's KKT table. If it keeps no multipliers it gets the optimum's, which suit every optimal w."""
+        point = replace(self.point, lam=optimum.lam) if self.point.lam is None else self.point
+        return kkt.check(self.problem, point)
+
+    def scores(self, optimum: Any) -> tuple[Array, Array]:
+        """The model's scores for all of X, and the optimum's. Where the optimum leaves a choice, the model makes it."""
+        nearest = {
+            name: np.clip(getattr(self.point, name), *getattr(optimum, f"{name}_interval"))
+            for name in optimum.offsets()
+        }
+        theirs, best = self._f(self.point), self._f(replace(self.point, lam=optimum.lam, w=optimum.w, **nearest))
+        return theirs, np.where(abs(best) <= optimum.offset_noise, theirs, best)
+
+    def _f(self, point: Any) -> Array:
+        if point.w is not None:
+            f = self.X @ point.w
+        else:
+            f = expansion(self.problem.kernel, self.X, self.X, self.rows, point.lam * self.problem.signs)
+        if point.b is None:  # the one-class SVM
+            return f - point.rho
+        return (f + point.b) / (point.rho or 1)  # a vote of ν-SVMs compares margins of 1
+
+
+class ClassScores(Piece):
+    """An optimisation that gave each sample a score for every class."""
+
+    def scores(self, optimum: Any) -> tuple[Array, Array]:
+        theirs, best = (self.X @ answer.W + (0 if answer.b is None else answer.b) for answer in (self.point, optimum))
+        return (np.diff(theirs), np.diff(best)) if best.shape[1] == 2 else (theirs, best)
+
+
+class Logits(ClassScores):
+    def check(self, optimum: Any) -> kkt.Report:
+        return kkt.check(self.problem, self.point)  # W and b fix the multipliers
 
 
 def largest(scores: Array) -> Array:
@@ -85,47 +69,23 @@ def largest(scores: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A whole model. `decide` turns its pieces' scores into classes, and `remedy` says how to fit it better."""
+    """A whole model."""
 
     name: str
     pieces: list[Piece]
-    remedy: str
+    remedy: str  # how to fit it better
     findings: list[str] = field(default_factory=list)
-    decide: Callable[[Array], Array] = largest
+    decide: Callable[[Array], Array] | None = largest  # turns the pieces' scores into classes; None for regression
+    reading: str = ""  # which problem this is, if the model may have solved another
+    doubt: str = ""  # why a failure would not be the model's fault
 
 
-def against_rest(data: Data, pieces: Sequence[Piece]) -> list[Piece]:
-    """Name the pieces of a model that has one for each class, or a single one for two classes."""
-    if len(pieces) == 1:
-        return list(pieces)
-    return [replace(piece, name=f"{quoted(name)} vs rest") for name, piece in zip(data.classes, pieces, strict=True)]
-
-
-def expansion(kernel: Kernel | None, X: Array, training: Array, rows: Array, alpha: Array) -> Array:
+def expansion(kernel: Kernel | None, X: Matrix, training: Matrix, rows: Array, alpha: Array) -> Array:
     """Σ αⱼ k(x, xⱼ) for each row x of X, where xⱼ runs over the `rows` of `training`."""
     rows, alpha = rows[alpha != 0], alpha[alpha != 0]
-    if kernel is None:
+    if kernel is None or not len(rows):
         return X @ (training[rows].T @ alpha)
     if isinstance(kernel, Precomputed):
         return X[:, rows] @ alpha
     vectors = training[rows]
-    return np.concatenate([kernel._matrix(X[block], vectors) @ alpha for block in blocks(X.shape[0], len(rows))])
-
-
-def plain(value: Any) -> Any:
-    """A PyTorch tensor as an array, without importing PyTorch. Anything else is left as it is."""
-    if not (hasattr(value, "detach") and hasattr(value, "is_floating_point")):
-        return value
-    value = value.detach().cpu()
-    return (value.double() if value.is_floating_point() else value).numpy()
-
-
-def coefficients(value: Any, name: str) -> Array:
-    """A model's numbers as dense floats."""
-    try:
-        array = np.array(dense(plain(value)), dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"the model's {name} is not an array of numbers; give the fitted values") from None
-    if not np.isfinite(array).all():
-        raise InputError(f"the model's {name} holds NaN or infinity, so its training diverged; train it again")
-    return array
+    return np.concatenate([kernel.matrix(X[block], vectors) @ alpha for block in blocks(X.shape[0], len(rows))])

@@ -1,5 +1,6 @@
 """What an audit found."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,17 +20,17 @@ class Part(Displayed):
     Attributes
     ----------
     name : str
-    problem : SVMProblem or SoftmaxProblem
-        What the library really solved.
+    problem : SVMProblem, or another built-in problem
+        What the library really solved. With an L1 penalty, its ``cvxpy`` holds the model.
     rows : ndarray
         The rows of X that are this problem's samples.
     report : kkt.Report
         The model's KKT table. Its ``samples`` hold the multipliers and slacks, in the order of `rows`.
-    optimum : SVMSolution, SoftmaxSolution or None
+    optimum : solution or None
         None if the problem has no solution.
     objective, gap : float
     suboptimality : float or None
-        (objective − the optimum) / the optimum.
+        (objective − the optimum) / |the optimum|.
     """
 
     name: str
@@ -58,7 +59,8 @@ class Audit(Displayed):
     parts : tuple of Part
         One for each problem that the library solved.
     differing_predictions : int or None
-        On how many of the samples the model and the optimum predict different classes.
+        On how many of the samples the model and the optimum predict different classes. None for regression,
+        and if the optimum is missing or trivial.
     findings : tuple of str
         The library's conventions, what had to be inferred, and what went wrong.
     tolerance : float
@@ -89,12 +91,12 @@ class Audit(Displayed):
 
     @property
     def suboptimality(self) -> float | None:
-        """(its objective − the optimum) / the optimum for `problem`, or None if there is no optimum."""
+        """(its objective − the optimum) / |the optimum| for `problem`, or None if there is no optimum."""
         return self._ranked[0].suboptimality
 
     @property
     def gap(self) -> float:
-        """The largest duality gap of any part, (primal − dual) / primal."""
+        """The largest relative duality gap of any part."""
         return max(part.gap for part in self.parts)
 
     @property
@@ -112,7 +114,7 @@ class Audit(Displayed):
                 [part.name, len(part.rows), part.objective, _short(part.gap), _short(part.suboptimality)]
                 for part in self._ranked[:_SHOWN_PARTS]
             ]
-            yield Table(["problem", "samples", "objective", "gap", "suboptimality"], rows)
+            yield Table(["problem", "samples", "objective", "relative gap", "suboptimality"], rows)
             more = f"… and {len(self.parts) - _SHOWN_PARTS:,} more. " * (len(self.parts) > _SHOWN_PARTS)
             yield f"{more}The worst is {worst.name}:"
         yield from (block for block in worst.display() if block != worst.report.verdict())  # ours comes last
@@ -121,8 +123,9 @@ class Audit(Displayed):
                 ["its objective", show(worst.objective, 12)],
                 ["the optimum", show(worst.optimum.objective, 12)],
                 ["suboptimality", _short(worst.suboptimality)],
-                ["predictions that differ", f"{self.differing_predictions:,} of {self._samples:,}"],
             ]
+            if self.differing_predictions is not None:
+                summary.append(["predictions that differ", f"{self.differing_predictions:,} of {self._samples:,}"])
             yield Table([], summary)
         yield from self.findings
         yield self.verdict()
@@ -130,6 +133,8 @@ class Audit(Displayed):
     def verdict(self) -> str:
         if self.suboptimality is None:
             return "Verdict: there is no optimum, so the weights depend on when the training stopped. Use a finite C."
+        if self.suboptimality == math.inf:
+            return "Verdict: not optimal. Its objective is above the optimum by more than any share of it."
         excess, allowed = f"Its objective is {_percent(self.suboptimality)} above the optimum", _percent(self.tolerance)
         if not self.ok:
             return f"Verdict: not optimal. {excess}, past the tolerance of {allowed}. {self._remedy}"

@@ -1,222 +1,222 @@
-"""scikit-learn's classifiers, and what each one really minimises."""
+"""scikit-learn's models, and what each one really minimises."""
 
 import inspect
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC, LinearSVC
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier, SGDRegressor
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import check_is_fitted
 
-from ...base.arrays import Array
+from ...base.arrays import Array, dense
 from ...base.errors import InputError
-from ...base.inputs import column_names
-from ...base.numbers import quoted, show
-from ...kkt.points import SVMPoint
-from ...models.svm import SVMProblem
-from . import pairs, weights
-from .fit import Data, Fit, Piece, against_rest, coefficients, plain
+from ...base.numbers import quoted
+from . import machines
+from .data import Data, Given, Targets, coefficients, plain
+from .fit import Fit
+from .linear import Linear
+from .machines import KINDS, Kind, Machine
 
-_REMEDY = (
+REMEDY = (
     "Check that this is the training data, with any sample_weight. "
     "Then fit again with a smaller tol and a larger max_iter, on standardised features."
 )
-_AGAINST_REST = "It is one-vs-rest: each class has a problem of its own, and the highest score wins."
+_SAME = 1e-12  # a feature that was computed twice may differ by this share of the largest
+_SGD_LOSSES = {"hinge": "hinge", "squared_hinge": "squared_hinge", "log_loss": "logistic"}
+_SGD_REGRESSION_LOSSES = {name: name for name in ("epsilon_insensitive", "squared_epsilon_insensitive")}
 
 
-def unwrap(model: Any, X: Any) -> tuple[Any, Any, list[str]]:
-    """The classifier inside any searches and pipelines, and X as that classifier saw it."""
-    findings = []
-    while True:
-        try:
-            check_is_fitted(model)
-        except (NotFittedError, TypeError):
-            raise InputError(f"the {type(model).__name__} is not fitted; call its fit first") from None
-        names, given = getattr(model, "feature_names_in_", None), column_names(X)
-        if names is not None and given:
-            if missing := [name for name in names if name not in given]:
-                raise InputError(f"X has no column {quoted(missing[0])}; give the data that the model was trained on")
-            X = X[list(names)]
-        if hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-            findings.append("It is the best estimator of a search, which was refitted on all the data.")
-        elif isinstance(model, Pipeline):
-            X, model = _transformed(model, X), model[-1]
-            findings.append("It is the last step of a pipeline, audited on the features that the earlier steps give.")
-        else:
-            return model, X, findings
-
-
-def _transformed(pipeline: Any, X: Any) -> Any:
-    for name, step in pipeline.steps[:-1]:
-        try:
-            X = X if step in (None, "passthrough") else step.transform(X)
-        except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(
-                f"the pipeline's step {quoted(name)} cannot transform X ({quoted(error, 200)}); give the training data"
-            ) from error
-    return X
-
-
-def read(model: Any, data: Data) -> Fit:
-    readers = {SVC: _svc, LinearSVC: _linear_svc, LogisticRegression: _logistic, OneVsRestClassifier: _one_vs_rest}
-    reader = next((reader for kind, reader in readers.items() if isinstance(model, kind)), None)
-    if reader is None:
+def read(model: Any, given: Given, approximate: bool = False) -> Fit:
+    """With `approximate`, X is only near the features that the model saw."""
+    known = next((kind for kind in type(model).__mro__ if kind in MODELS), None)
+    if known is None:
         raise InputError(
-            f"{type(model).__name__} cannot be audited; give an SVC, a LinearSVC or a LogisticRegression, "
-            "alone or in a pipeline, a refitted search or a OneVsRestClassifier"
+            f"{type(model).__name__} cannot be audited; give one of {', '.join(kind.__name__ for kind in MODELS)}, "
+            "alone or in a pipeline, a refitted search, a OneVsRestClassifier or a TransformedTargetRegressor"
         )
-    data.require_classes(plain(model.classes_))
+    targets, reader = MODELS[known]
+    data = given.read(targets)
+    if targets == "classes":
+        data.require_classes(plain(model.classes_))
     if (width := getattr(model, "n_features_in_", data.X.shape[1])) != data.X.shape[1]:
         raise InputError(f"X has {data.X.shape[1]} columns but the model has {width}; give the data it was trained on")
-    fit = reader(model, data)
-    if 0 <= (limit := getattr(model, "max_iter", -1)) <= np.max(plain(getattr(model, "n_iter_", -1))):
-        fit.findings.append(f"It stopped at max_iter = {limit}, before it met its own tolerance.")
-    return fit
+    if approximate and hasattr(model, "support_") and model.support_vectors_.shape[0]:
+        X = dense(data.X).copy()  # the support vectors are stored, and the other samples hardly matter
+        X[machines.require_located(_numbered(model, data))] = dense(model.support_vectors_)
+        data = replace(data, X=X)
+    fit = reader(f"scikit-learn's {known.__name__}", model, data)
+    return replace(fit, findings=fit.findings + _stopped(model))
 
 
-def _one_vs_rest(model: Any, data: Data) -> Fit:
-    positions = range(len(data.classes))[-len(model.estimators_) :]
-    fits = []
-    for k, wrapped in zip(positions, model.estimators_, strict=True):
-        inner, X, notes = unwrap(wrapped, data.X)
-        own = data if X is data.X else Data.of(X, data.labels, data.weights, replace(data.source, feature_names=None))
-        fit = read(inner, own.one_against_rest(k))
-        fits.append(replace(fit, findings=notes + fit.findings))
-    findings = dict.fromkeys([_AGAINST_REST] * (len(fits) > 1) + [text for fit in fits for text in fit.findings])
-    return Fit(fits[0].name, against_rest(data, [fit.pieces[0] for fit in fits]), _REMEDY, list(findings))
+def _stopped(model: Any) -> list[str]:
+    # LogisticRegressionCV counts the iterations of its folds and not of the refit. Crammer–Singer ignores max_iter.
+    if isinstance(model, LogisticRegressionCV) or getattr(model, "multi_class", None) == "crammer_singer":
+        return []
+    reached = model.tol is not None and 0 <= model.max_iter <= np.max(plain(getattr(model, "n_iter_", -1)))
+    return [f"It stopped at max_iter = {model.max_iter}, before it met its own tolerance."] * bool(reached)
 
 
-def _svc(model: Any, data: Data) -> Fit:
+# The models that LIBSVM fits
+
+
+def _libsvm(kind: Kind, name: str, model: Any, data: Data) -> Fit:
     if (count := model.shape_fit_[0]) != len(data.index):
-        raise InputError(f"X has {len(data.index):,} rows but the SVC was fitted on {count:,}; give that data")
-    support, order = _support(model, data), range(len(data.classes))
+        raise InputError(f"X has {len(data.index):,} rows but the model was fitted on {count:,}; give that data")
+    sign = -1 if len(data.classes) == 2 else 1  # for two classes, scikit-learn negates what LIBSVM gives
+    alpha, b = sign * coefficients(model.dual_coef_, "dual_coef_"), sign * coefficients(model.intercept_, "intercept_")
+    support, vectors = _numbered(model, data), sparse.csr_array(model.support_vectors_)
+    stored = vectors.shape[0] > 0  # not with a precomputed or callable kernel
+    if stored and ((support < 0).any() or abs(data.X[support] - vectors).max() > _SAME * abs(vectors).max()):
+        pulls = alpha[0] if kind.targets == "numbers" else None
+        support = machines.locate(data, vectors, _classes(model, data), pulls)  # the rows may have been shuffled
     # Only `_gamma` holds the number that "scale" or "auto" stood for.
     settings = {"degree": model.degree, "gamma": model._gamma, "coef0": model.coef0}
-    data, kernel = pairs.with_kernel(data, model.kernel, settings)
-    sign = -1 if len(order) == 2 else 1  # for two classes, scikit-learn negates what LIBSVM gives
-    alpha, b = sign * coefficients(model.dual_coef_, "dual_coef_"), sign * coefficients(model.intercept_, "intercept_")
-    every = pairs.pairs(data, order, support, alpha, b)
-    pieces = [pairs.piece(data, kernel, pair, model.C, model.class_weight_) for pair in every]
-    findings = list(pairs.findings(data, kernel))
-    if model.support_vectors_.shape[0] == 0 and (support != model.support_).any():
-        findings.append(
+    data, kernel = machines.with_kernel(data, model.kernel, settings)
+    machine = Machine(kind, data, kernel, range(len(data.classes)), machines.require_located(support), alpha, b)
+    # A class's weight multiplies C, so it has no effect on a ν-SVC.
+    weights = data.weights * model.class_weight_[data.index] if kind is KINDS["c_svc"] else data.weights
+    parameters = {parameter: getattr(model, parameter) for parameter in kind.parameters}
+    fit = machine.fit(name, REMEDY, parameters, weights, getattr(model, "break_ties", False))
+    if kind is KINDS["nu_svc"] and model.class_weight:
+        fit.findings.append("LIBSVM ignores its class_weight. Weigh the classes with sample_weight.")
+    if not stored and (support != model.support_).any():
+        fit.findings.append(
             "Its support_ skips the samples of zero weight, so its own predict reads the wrong columns of the kernel "
             "matrix. This audit uses the right ones. Drop those samples before fitting."
         )
-    return Fit("scikit-learn's SVC", pieces, _REMEDY, findings, pairs.voting(order, model.break_ties))
+    return fit
 
 
-def _support(model: Any, data: Data) -> Array:
-    """The support vectors' rows in X. `support_` counts only the samples whose weight is positive."""
+def _classes(model: Any, data: Data) -> Array:
+    """The class of each support vector."""
+    if len(data.classes) == 1:
+        return np.zeros(len(model.support_), int)
     if len(model.n_support_) != len(data.classes):
-        raise InputError("the SVC was fitted with zero weight on a whole class; drop that class and fit it again")
-    classes, vectors = np.repeat(np.arange(len(data.classes)), model.n_support_), model.support_vectors_
-    stored = vectors.shape[0] > 0  # not with a precomputed or callable kernel
+        raise InputError("the model was fitted with zero weight on a whole class; drop that class and fit it again")
+    return np.repeat(np.arange(len(data.classes)), model.n_support_)
+
+
+def _numbered(model: Any, data: Data) -> Array:
+    """The rows that `support_` names, or −1 where it cannot be right. It counts only samples of positive weight."""
     kept = np.flatnonzero(data.weights > 0)
     rows = kept[np.minimum(model.support_, len(kept) - 1)]
-    rows = np.where((model.support_ < len(kept)) & (data.index[rows] == classes), rows, -1)
-    if stored and ((rows < 0).any() or (sparse.csr_array(data.X[rows]) != sparse.csr_array(vectors)).nnz):
-        rows = pairs.locate(data, vectors, classes)  # the same samples may have come in another order
-    return pairs.require_located(rows)
+    return np.where((model.support_ < len(kept)) & (data.index[rows] == _classes(model, data)), rows, -1)
 
 
-def _class_weights(model: Any, data: Data) -> Array:
-    # From version 1.7, "balanced" counts sample weights, and this function takes them.
-    counts_weights = "sample_weight" in inspect.signature(compute_class_weight).parameters
-    options = {"sample_weight": data.weights} if counts_weights else {}
-    return compute_class_weight(model.class_weight, classes=data.classes, y=data.labels, **options)
+# The linear models
 
 
-def _liblinear(model: Any, data: Data) -> tuple[list[tuple[Data, Array]], list[str]]:
-    """Each two-class problem's data and w. The intercept is the weight of a constant feature."""
-    W, class_weights, findings = coefficients(model.coef_, "coef_"), _class_weights(model, data), []
-    if model.fit_intercept:
-        scaling = 1 if model.intercept_scaling == "deprecated" else model.intercept_scaling
-        W = np.column_stack([W, coefficients(model.intercept_, "intercept_") / scaling])
-        data = data.with_constant(scaling)
-        findings.append(
-            f"It penalises the intercept, by fitting it as one more feature that is always {show(scaling)} "
-            "(intercept_scaling). So the optimum changes when the data is shifted."
-        )
-    # A search multiplies the class weights into the samples' before LIBLINEAR sees them.
-    everywhere = len(W) == 1 or isinstance(model, LogisticRegressionCV)
-    if len(W) > 1:
-        findings.append(_AGAINST_REST)
-        findings += ["A class's weight applies in its own problem only."] * bool(model.class_weight and not everywhere)
-    problems = []
-    for k, w in enumerate(W):
-        weights = data.weights * np.where(everywhere | (data.index == k), class_weights[data.index], 1)
-        problems.append((replace(data.one_against_rest(k) if len(W) > 1 else data, weights=weights), w))
-    return problems, findings
+def _linear(model: Any, loss: str, C: float | Array, **options: Any) -> Linear:
+    W = np.atleast_2d(coefficients(model.coef_, "coef_")).T
+    b = np.resize(coefficients(model.intercept_, "intercept_"), W.shape[1]) if model.fit_intercept else None
+    return Linear(loss, W, b, C, **options)
 
 
-def _linear_svc(model: Any, data: Data) -> Fit:
-    for option, supported in (("penalty", "l2"), ("multi_class", "ovr")):
-        if (value := getattr(model, option)) != supported:
-            raise InputError(f'LinearSVC with {option}="{value}" cannot be audited; use {option}="{supported}"')
-    problems, findings = _liblinear(model, data)
-    pieces = []
-    for own, w in problems:
-        problem = SVMProblem(own.X, own.labels, model.C, None, own.weights, model.loss, False).with_source(own.source)
-        lam = 2 * problem.costs * np.maximum(0, 1 - problem.y * (own.X @ w)) if problem.squared_hinge else None
-        pieces.append(Piece("both classes", problem, SVMPoint(lam, w=w, b=0.0), own.X, np.arange(len(own.index))))
-    if model.loss == "squared_hinge":
-        loss = "It minimises the squared hinge, not the hinge. It stores no multipliers, so they are λᵢ = 2Cᵢξᵢ."
-    else:
-        loss = "It stores no multipliers, so its w is checked with the optimum's λ, which gives the smallest gap."
-    return Fit("scikit-learn's LinearSVC", against_rest(data, pieces), _REMEDY, [loss, *findings])
+def _class_weights(model: Any, data: Data, weighted: bool = True) -> Array:
+    """Each sample's class weight. From version 1.7, "balanced" counts sample weights, but not in SGD."""
+    weighted = weighted and "sample_weight" in inspect.signature(compute_class_weight).parameters
+    options = {"sample_weight": data.weights} if weighted else {}
+    return compute_class_weight(model.class_weight, classes=data.classes, y=data.y, **options)[data.index]
 
 
-def _penalty(model: Any) -> Array:
-    """C for each row of coef_. Version 1.8 replaced `penalty` by `l1_ratio`, and 1.10 replaced C by alpha = 1/C."""
-    if isinstance(model, LogisticRegressionCV):
-        if not model.refit:
-            raise InputError("LogisticRegressionCV with refit=False averages several fits; use refit=True")
-        ratios = getattr(model, "l1_ratio_", 0)
-        C = _reciprocal(model.alpha_) if hasattr(model, "alpha_") else model.C_
-    else:
-        ratios = model.l1_ratio
-        C = _reciprocal(model.alpha) if model.C == "deprecated" else model.C
-    penalty, C = getattr(model, "penalty", "deprecated"), np.resize(C, model.coef_.shape[0]).astype(float)
-    if penalty is None or np.isinf(C).all():
-        return np.full(len(C), math.inf)
-    if penalty == "l1" or (penalty != "l2" and any(np.ravel(ratios))):
-        raise InputError("LogisticRegression with an L1 or elastic-net penalty cannot be audited; use l1_ratio=0")
-    return C
+def _weighed(name: str, linear: Linear, data: Data, class_weights: Array, everywhere: bool = False) -> Fit:
+    """One against the rest, LIBLINEAR and SGD apply a class's weight in that class's own problem only."""
+    everywhere = everywhere or not linear.is_against_rest
+    columns = range(linear.W.shape[1])
+    weights = [data.weights * np.where(everywhere | (data.index == k), class_weights, 1) for k in columns]
+    fit = linear.fit(name, REMEDY, data, weights)
+    if not everywhere and (class_weights != 1).any():
+        fit.findings.append("A class's weight applies in its own problem only.")
+    return fit
 
 
-def _reciprocal(alpha: Any) -> Array:
-    with np.errstate(divide="ignore"):
-        return 1 / np.asarray(alpha, float)
+def _linear_svc(name: str, model: Any, data: Data) -> Fit:
+    joint = model.multi_class == "crammer_singer"  # which ignores loss and penalty
+    loss, l1 = ("crammer_singer", False) if joint else (model.loss, model.penalty == "l1")
+    linear = _linear(model, loss, model.C, l1=float(l1), constant=model.intercept_scaling)
+    return _weighed(name, linear, data, _class_weights(model, data))
 
 
-def _logistic(model: Any, data: Data) -> Fit:
-    C, W = _penalty(model), coefficients(model.coef_, "coef_")
-    b = coefficients(model.intercept_, "intercept_") if model.fit_intercept else None
-    scheme = getattr(model, "multi_class", None)  # a choice until version 1.7
-    findings: list[str] = []
+def _linear_svr(name: str, model: Any, data: Data) -> Fit:
+    linear = _linear(model, model.loss, model.C, epsilon=model.epsilon, constant=model.intercept_scaling)
+    return linear.fit(name, REMEDY, data)
+
+
+def _sgd(losses: dict[str, str], name: str, model: Any, data: Data) -> Fit:
+    """It minimises the mean loss + alpha × the penalty, so C is 1/(m · alpha)."""
+    if model.loss not in losses:
+        raise InputError(f"{name} with loss={quoted(model.loss)} cannot be audited; use {' or '.join(losses)}")
+    if model.early_stopping:
+        raise InputError(f"{name} kept a random part of the data back to stop early; fit it with early_stopping=False")
+    penalised = model.penalty is not None and model.alpha > 0
+    if not penalised and model.loss != "log_loss":
+        raise InputError(f"{name} has no penalty, so it is no SVM; fit it with a penalty, and alpha above 0")
+    C = 1 / (len(data.y) * model.alpha) if penalised else math.inf
+    l1 = {"l1": 1, "elasticnet": model.l1_ratio}.get(model.penalty, 0)
+    linear = _linear(model, losses[model.loss], C, l1=l1, epsilon=model.epsilon)
+    class_weights = _class_weights(model, data, weighted=False) if len(data.classes) > 1 else np.ones(len(data.y))
+    fit = _weighed(name, linear, data, class_weights)
+    fit.findings.append("It minimises the mean loss plus alpha times the penalty, so C = 1/(samples × alpha).")
+    return replace(fit, remedy=f"{REMEDY} Stochastic steps near the optimum slowly, so that may take tol=None.")
+
+
+def _logistic(name: str, model: Any, data: Data) -> Fit:
+    searched, scheme = isinstance(model, LogisticRegressionCV), getattr(model, "multi_class", None)
+    C, l1 = _penalty(model, searched)
     if model.solver == "liblinear":
-        problems, findings = _liblinear(model, data)
-        pieces = [weights.piece(own, w[:, None], None, cost) for (own, w), cost in zip(problems, C, strict=True)]
-    elif scheme == "ovr" and len(W) > 1:
-        pieces, findings = [], [_AGAINST_REST]
-        for k in range(len(W)):
-            own = data.one_against_rest(k)
-            weighed = own if model.class_weight == "balanced" and not isinstance(model, LogisticRegressionCV) else data
-            own = replace(own, weights=data.weights * _class_weights(model, weighed)[weighed.index])
-            pieces.append(weights.piece(own, W[[k]].T, None if b is None else b[[k]], C[k]))
-    else:
-        if scheme == "multinomial" and len(W) == 1:  # it keeps the second of two opposite rows
-            W, b = np.vstack([-W, W]), None if b is None else np.append(-b, b)
-        weighted = replace(data, weights=data.weights * _class_weights(model, data)[data.index])
-        pieces = [weights.piece(weighted, W.T, b, C[0])]
-    findings += [weights.HALVED] * (len(W) == 1 or len(pieces) > 1)
-    return Fit("scikit-learn's LogisticRegression", against_rest(data, pieces), _REMEDY, findings)
+        scaling = 1 if model.intercept_scaling == "deprecated" else model.intercept_scaling
+        linear = _linear(model, "logistic", C, l1=l1, constant=scaling)
+        # A search multiplies the class weights into the samples' before LIBLINEAR sees them.
+        return _weighed(name, linear, data, _class_weights(model, data), everywhere=searched)
+    # `multi_class` was a choice until version 1.7.
+    joint = scheme == "multinomial" or (scheme != "ovr" and len(data.classes) > 2)
+    linear = _linear(model, "softmax" if joint else "logistic", C, l1=l1)
+    if joint and linear.W.shape[1] == 1:  # it keeps the second of two opposite columns
+        linear = replace(linear, W=linear.W * [-1, 1], b=None if linear.b is None else linear.b * [-1, 1])
+    if linear.is_against_rest and model.class_weight == "balanced" and not searched:
+        sides = map(data.one_against_rest, range(len(data.classes)))
+        return linear.fit(name, REMEDY, data, [data.weights * _class_weights(model, side) for side in sides])
+    return _weighed(name, linear, data, _class_weights(model, data), everywhere=True)
+
+
+def _penalty(model: Any, searched: bool) -> tuple[Array, float]:
+    """C and the share of L1. Version 1.8 replaced `penalty` by `l1_ratio`, and 1.10 replaced C by alpha = 1/C."""
+    if searched and not model.refit:
+        raise InputError("LogisticRegressionCV with refit=False averages several fits; use refit=True")
+    C, alpha, ratio = (getattr(model, name + "_" * searched, None) for name in ("C", "alpha", "l1_ratio"))
+    if C is None or isinstance(C, str) or (searched and alpha is not None):
+        with np.errstate(divide="ignore"):
+            C = 1 / np.asarray(alpha, float)
+    penalty = getattr(model, "penalty", "deprecated")
+    ratios = {share or 0 for share in np.array({"l1": 1, "l2": 0, None: 0}.get(penalty, ratio)).ravel().tolist()}
+    if len(ratios) > 1:
+        raise InputError("the search chose another l1_ratio for each class; fit it again with one l1_ratio")
+    return np.asarray(math.inf if penalty is None else C, float), ratios.pop()
+
+
+class _Known(NamedTuple):
+    targets: Targets
+    reader: Callable[[str, Any, Data], Fit]
+
+
+def _machine(svm_type: str) -> _Known:
+    return _Known(KINDS[svm_type].targets, partial(_libsvm, KINDS[svm_type]))
+
+
+MODELS = {
+    SVC: _machine("c_svc"),
+    NuSVC: _machine("nu_svc"),
+    OneClassSVM: _machine("one_class"),
+    SVR: _machine("epsilon_svr"),
+    NuSVR: _machine("nu_svr"),
+    LinearSVC: _Known("classes", _linear_svc),
+    LinearSVR: _Known("numbers", _linear_svr),
+    LogisticRegression: _Known("classes", _logistic),
+    SGDClassifier: _Known("classes", partial(_sgd, _SGD_LOSSES)),
+    SGDRegressor: _Known("numbers", partial(_sgd, _SGD_REGRESSION_LOSSES)),
+}

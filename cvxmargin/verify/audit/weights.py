@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,60 +11,52 @@ from ...base.arrays import Array
 from ...base.errors import InputError
 from ...base.logits import log_probabilities, shortfall
 from ...base.numbers import show
-from ...kkt.points import SoftmaxPoint
-from ...models.softmax import SoftmaxProblem
-from .fit import Data, Fit, Piece, coefficients
+from .data import Data, coefficients
+from .fit import Fit
+from .linear import Linear
 
-_CLEARLY = 10  # b counts as penalised when that explains its gradient this many times better
 _OFF_CENTRE = 1e-3  # a smaller share of ‖W‖² would not show in the verdict
-
-HALVED = (
-    "A single logit w·x + b at C is the two-class softmax at C/2, with W = (−w, w)/2. "
-    "With a penalty, the objective shown is half of ½‖w‖² + C Σ lossᵢ, which changes no ratio."
-)
+_REMEDY = "Check C and that this is the training data, then train for longer, on the full batch at the end."
 
 
-def piece(data: Data, W: Array, b: Array, C: float) -> Piece:
-    """A softmax problem and its claimed answer. `b` is None without an intercept, and W may be a single logit."""
-    if W.shape[1] == 1:
-        W, b, C = W * [-0.5, 0.5], None if b is None else b * [-0.5, 0.5], C / 2
-    problem = SoftmaxProblem(data.X, data.labels, C, data.weights, b is not None).with_source(data.source)
-    return Piece("all classes", problem, SoftmaxPoint(W=W, b=b), data.X, np.arange(len(data.index)))
-
-
-def read(fitted: Any, data: Data, C: float | None) -> Fit:
+def read(fitted: Any, data: Data, C: float | None, penalised_bias: bool | None) -> list[Fit]:
+    """The fit, or if nothing says whether b was penalised, one for each reading."""
     W, b, findings = _arrays(fitted, data)
-    # Minus the gradient of the summed loss in the logits. At the optimum, W = C·Xᵀ residual.
-    unit = piece(data, W, b, 1)
-    P = np.exp(log_probabilities(data.X @ unit.point.W + (0 if b is None else unit.point.b)))
-    residual = (data.weights[:, None] * shortfall(unit.problem.Y, P))[:, -W.shape[1] :]
+    readings = [False] if b is None or C == math.inf else [False, True] if penalised_bias is None else [penalised_bias]
+    loss = "logistic" if W.shape[1] == 1 else "softmax"
+    return [_fit(Linear(loss, W, b, 1, constant=1 if penalised else None), data, C, findings) for penalised in readings]
+
+
+def _fit(model: Linear, data: Data, C: float | None, findings: list[str]) -> Fit:
+    W = model.W if model.b is None or not model.constant else np.vstack([model.W, model.b])  # all that is penalised
+    findings = list(findings)
     if C is None:
-        pull = float((W * (data.X.T @ residual)).sum())
-        C = float((W * W).sum()) / pull if pull > 0 else math.inf
+        C = _inferred(model, data, W)
         findings.append(
             f"Weights do not store C. It was inferred as {show(C)}, at which no rescaling of W lowers the objective. "
             "Give C = 1/(samples × weight decay) for a mean loss, or C = inf for no penalty."
         )
-    if C < math.inf and b is not None:
-        pull_on_b = C * residual.sum(axis=0)
-        if _CLEARLY * np.linalg.norm(pull_on_b - b) < np.linalg.norm(pull_on_b):
-            data, W, b = data.with_constant(1), np.vstack([W, b]), None
-            findings.append(
-                "Its gradient shows that b was penalised too, as weight decay on all of a layer's parameters does. "
-                "So b is audited as the weight of one more feature, which is always 1."
-            )
-    if W.shape[1] == 1:
-        findings.append(HALVED)
-    elif C < math.inf and (shared := W.shape[1] * (W.mean(axis=1) ** 2).sum()) > _OFF_CENTRE * (W * W).sum():
+    shared = W.shape[1] * (W.mean(axis=1) ** 2).sum()
+    if W.shape[1] > 1 and C < math.inf and shared > _OFF_CENTRE * (W * W).sum():
         findings.append(
             f"The classes' weights share a common part, which changes no prediction but adds {show(shared / 2, 3)} "
             "to the objective. Subtract each feature's mean over the classes."
         )
-    remedy = "Check C and that this is the training data, then train for longer, on the full batch at the end."
-    return Fit("Softmax weights", [piece(data, W, b, C)], remedy, findings)
+    fit = replace(model, C=C).fit("Softmax weights", _REMEDY, data)
+    return replace(fit, findings=findings + fit.findings, reading=f"penalised_bias={bool(model.constant)}")
 
 
-def _arrays(fitted: Any, data: Data) -> tuple[Array, Array, list[str]]:
+def _inferred(model: Linear, data: Data, penalised: Array) -> float:
+    """At the optimum W = C·Xᵀ residual, where the residual is minus the summed loss's gradient in the logits."""
+    unit = model.piece(data)
+    P = np.exp(log_probabilities(data.X @ unit.point.W + (0 if model.b is None else unit.point.b)))
+    residual = (data.weights[:, None] * shortfall(unit.problem.Y, P))[:, -model.W.shape[1] :]
+    X = data.with_constant(1).X if len(penalised) > len(model.W) else data.X
+    pull = float((penalised * (X.T @ residual)).sum())
+    return float((penalised * penalised).sum()) / pull if pull > 0 else math.inf
+
+
+def _arrays(fitted: Any, data: Data) -> tuple[Array, Array | None, list[str]]:
     """W with one row for each feature, and b or None."""
     layer = not isinstance(fitted, tuple | np.ndarray) and not hasattr(fitted, "detach")
     if isinstance(fitted, Mapping):

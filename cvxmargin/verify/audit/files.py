@@ -1,0 +1,194 @@
+"""A model file, joined to its training data. No file stores C, ν or ε, nor which samples it keeps."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ...base.arrays import Array, dense
+from ...base.errors import InputError
+from ...base.numbers import quoted, show
+from . import machines
+from .data import Data
+from .fit import Fit
+from .linear import Linear
+from .machines import KINDS, Machine
+from .model_file import SOLVERS, LiblinearFile, LibsvmFile
+
+_SAME = 1e-6  # some builds of svm-train round C to single precision
+_INSIDE = 0.99  # a free support vector's margin is within svm-train's tolerance of 1, by default 0.001
+_LIBLINEAR_DEFAULTS = {"C": 1.0, "epsilon": 0.1}
+
+
+def _order(data: Data, labels: list[int]) -> list[int]:
+    """The position of each of the model's labels among the data's classes. Text such as "+1" counts as its number."""
+    if not labels:
+        return [0]
+    try:
+        numbers = [float(label) for label in data.classes]
+    except (TypeError, ValueError):
+        numbers = list(data.classes)
+    replace(data, classes=np.sort(numbers)).require_classes(sorted(labels))
+    return [numbers.index(label) for label in labels]
+
+
+# LIBLINEAR
+
+
+def liblinear_options(model: LiblinearFile) -> tuple[str, ...]:
+    """What the user may have to say about this model's training."""
+    return ("C", *["epsilon"] * (not model.labels), *["penalised_bias"] * (model.bias > 0))
+
+
+def liblinear(model: LiblinearFile, data: Data, given: dict[str, float]) -> Fit:
+    order, W, b = _order(data, model.labels), model.W, None
+    if W.shape[1] > 1:
+        W = W[:, np.argsort(order)]
+    elif order == [0, 1]:  # its score is positive for its first label
+        W = -W
+    if model.bias >= 0:
+        W, b = W[:-1], W[-1] * model.bias if model.bias else None
+    (d, count), width = W.shape, data.X.shape[1]
+    if W[width:].any() or abs(data.X[:, d:]).sum():  # a file does not show the features at the end that are all 0
+        raise InputError(f"X has {width} columns but the model has {d}; give the data it was trained on")
+    W = np.vstack([W[:width], np.zeros((max(0, width - d), count))])
+    assumed = {name: value for name, value in _LIBLINEAR_DEFAULTS.items() if name in liblinear_options(model)}
+    assumed = {name: value for name, value in assumed.items() if name not in given}
+    values, l1 = assumed | given, float(model.solver.startswith("L1R"))
+    constant = model.bias if values.get("penalised_bias", True) else None  # -R leaves it out of the penalty
+    linear = Linear(SOLVERS[model.solver], W, b, values["C"], l1, values.get("epsilon", 0), constant)
+    remedy = "Check C and any class weights, then train again with a smaller tolerance (-e), on scaled features."
+    fit = linear.fit(f"LIBLINEAR's {model.solver}", remedy, data)
+    findings = [
+        f"A LIBLINEAR file does not store {name}, so the default of {show(value)} was taken. Give any other {name}."
+        for name, value in assumed.items()
+    ]
+    return replace(fit, findings=findings + fit.findings)
+
+
+# LIBSVM
+
+
+def libsvm_options(model: LibsvmFile) -> tuple[str, ...]:
+    return tuple(name for name in KINDS[model.svm_type].parameters if name != "nu")  # the multipliers show ν
+
+
+def libsvm(model: LibsvmFile, data: Data, given: dict[str, float]) -> Fit:
+    kind, order = KINDS[model.svm_type], _order(data, model.labels)
+    classes = np.repeat(order, model.counts)
+    if model.kernel == "precomputed":
+        data, support = _precomputed(data, model, classes)
+    else:
+        pulls = model.coefficients[0] if kind.targets == "numbers" else None
+        support = machines.locate(data, model.vectors, classes, pulls, first_index=1)
+        if (support < 0).any():  # LIBSVM also accepts features that are numbered from 0
+            from_zero = machines.locate(data, model.vectors, classes, pulls)
+            support = max(support, from_zero, key=lambda rows: (rows >= 0).sum())
+    machines.require_located(support)
+    data, kernel = machines.with_kernel(data, model.kernel.replace("polynomial", "poly"), model.settings)
+    machine = Machine(kind, data, kernel, order, support, model.coefficients, np.negative(model.rho))
+    parameters, weights = dict(given), data.weights
+    findings: list[str] = []
+    if "C" in kind.parameters:
+        parameters["C"], class_weights, findings = _cost(machine, given.get("C"))
+        weights = weights * class_weights[data.index]
+    for name in set(kind.parameters) - set(parameters):
+        parameters[name] = _INFERRED[model.svm_type](machine, parameters.get("C", 1))
+        findings.append(f"A LIBSVM file does not store {name}. Its multipliers give {show(parameters[name])}.")
+    remedy = "Check C, then train" if "C" in kind.parameters else "Train"
+    remedy += " again with a smaller tolerance (svm-train -e), on scaled features."
+    fit = machine.fit(f"LIBSVM's {kind.title}", remedy, parameters, weights)
+    return replace(fit, findings=fit.findings + findings)
+
+
+def _precomputed(data: Data, model: LibsvmFile, classes: Array) -> tuple[Data, Array]:
+    """In LIBSVM's format, feature 0 is a sample's serial number, which names its column of the kernel matrix."""
+    m, width = data.X.shape
+    X, serials = (data.X[:, 1:], dense(data.X[:, [0]]).ravel()) if width > m else (data.X, np.arange(1.0, m + 1))
+    if len(set(serials) & set(range(1, X.shape[1] + 1))) < m:
+        raise InputError(
+            f"the model's kernel is precomputed, and X has shape {data.X.shape}; give the square kernel matrix, or "
+            "the rows that svm-train read, with their serial numbers in the first column"
+        )
+    row_of = {serial: row for row, serial in enumerate(serials)}
+    support = np.array([row_of.pop(serial, -1) for serial in dense(model.vectors[:, [0]]).ravel()])
+    return replace(data, X=dense(X[:, serials.astype(int) - 1])), np.where(data.index[support] == classes, support, -1)
+
+
+def _per_weight(data: Data, rows: Array, alpha: Array) -> Array:
+    return abs(alpha) / np.where(data.weights[rows] > 0, data.weights[rows], np.inf)
+
+
+def _nu_of_total(machine: Machine, C: float) -> float:
+    """The multipliers add up to ν Σ Cᵢ, where a one-class SVM has C = 1."""
+    return min(1.0, abs(machine.coefficients).sum() / (C * machine.data.weights.sum()))
+
+
+def _nu_of_pairs(machine: Machine, C: float) -> float:
+    """In each pair they add up to νm times their bound. A pair in which none reaches the bound overstates ν."""
+    data, shares = machine.data, []
+    for f in machine.expansions():
+        weights = np.bincount(data.index[f.rows], data.weights[f.rows])[list(f.classes)]
+        total = abs(f.alpha).sum() / _per_weight(data, f.rows, f.alpha).max()
+        shares.append(min(total, 2 * weights.min()) / weights.sum())
+    return min(shares)
+
+
+def _epsilon(machine: Machine, C: float) -> float:
+    """The ε at which the duality gap is least."""
+    data, (f,) = machine.data, machine.expansions()
+    return machines.tube(data.y - f.values(data, machine.kernel, f.rows), C * data.weights, abs(f.alpha).sum())
+
+
+_INFERRED: dict[str, Callable[[Machine, float], float]] = {
+    "nu_svc": _nu_of_pairs,
+    "one_class": _nu_of_total,
+    "epsilon_svr": _epsilon,
+    "nu_svr": _nu_of_total,
+}
+
+
+def _cost(machine: Machine, C: float | None) -> tuple[float, Array, list[str]]:
+    """C, each class's weight, and the findings about them."""
+    data, (caps, reached) = machine.data, _caps(machine)
+    largest, unweighted = float(caps.max()), np.ones(len(caps))
+    if C is None:
+        full = caps >= (1 - _SAME) * largest
+        class_weights = np.where(reached & ~full, caps / largest, 1)
+        return largest, class_weights, [_inferred(data, largest, class_weights, bool(reached[full].any()))]
+    if (abs(caps[reached] - C) <= _SAME * caps[reached]).all():
+        return largest if abs(largest - C) <= _SAME * largest else C, unweighted, []
+    finding = f"C was given as {show(C)}, but the multipliers stop at {_by_class(data, caps, reached)}. "
+    return C, unweighted, [finding + "Leave C out to have it inferred, with any class weights."]
+
+
+def _caps(machine: Machine) -> tuple[Array, Array]:
+    """Each class's largest λ for a unit of weight, and whether a sample with slack shows it to be the bound."""
+    data = machine.data
+    caps, inside = np.zeros((2, len(data.classes)))
+    for f in machine.expansions():
+        rows, alpha = f.rows[f.alpha != 0], f.alpha[f.alpha != 0]
+        lam, values = _per_weight(data, rows, alpha), f.values(data, machine.kernel, rows)
+        if f.classes:
+            slack = np.sign(alpha) * values < _INSIDE
+        else:  # no support vector lies inside the tube, so one that is further out than another is outside it
+            errors = abs(data.y[rows] - values)
+            slack = errors > errors.min() + (1 - _INSIDE)
+        np.maximum.at(caps, data.index[rows], lam)
+        np.maximum.at(inside, data.index[rows], lam * slack)
+    return caps, (caps > 0) & (inside == caps)
+
+
+def _inferred(data: Data, C: float, class_weights: Array, certain: bool) -> str:
+    text = f"A LIBSVM file does not store C. It was inferred as {show(C)}, the largest multiplier"
+    if (weighted := class_weights != 1).any():
+        text += f", with a smaller C of {_by_class(data, C * class_weights, weighted)}, as svm-train -w gives"
+    if not certain:
+        text += ". No sample with slack confirms it, so the true C may be larger, which would widen the gap"
+    return f"{text}. Give C to override it."
+
+
+def _by_class(data: Data, values: Array, chosen: Array) -> str:
+    if chosen.all() and np.ptp(values) <= _SAME * values.max():
+        return show(values[0])
+    return ", ".join(f"{show(values[k])} for class {quoted(data.classes[k])}" for k in np.flatnonzero(chosen)[:8])
