@@ -11,19 +11,18 @@ from ..base.errors import InfeasibleError, NoMinimizerError, SolverError
 from ..base.numbers import quoted
 from ..kkt.general import evidence
 from ..kkt.general.conditions import judge
-from ..kkt.general.lifted import Lifted
+from ..kkt.general.rays import escape, falls_for_ever
 from ..kkt.general.reading import Reading, reading
 from ..kkt.general.rules import Rule
 from ..kkt.general.scales import scales, tangent
 from ..kkt.general.search import Candidate, Search, proposals
 from ..kkt.general.solution import ProgramSolution, SolvedConstraint, SolvedVariable
-from ..kkt.general.tolerances import CONE_STRAY, MODEL_TOLERANCE
+from ..kkt.general.tolerances import MODEL_TOLERANCE
 from ..kkt.report import Report
 
 _GOOD_GAP = 1e-8  # an answer that passes with a wider gap is compared with further ones
 _COMPARED = 4
 _NAMED = 6  # constraints or variables in one message
-_DISTANCES = 10.0 ** np.arange(0, 101, 10)  # a ray is followed this far, since a cone cannot show a slight curve
 
 
 def solve_program(problem: Any) -> ProgramSolution:
@@ -32,9 +31,11 @@ def solve_program(problem: Any) -> ProgramSolution:
         search, reason = Search(model.lifted), ""
         passed: list[tuple[Candidate, Report]] = []
         for number, found in enumerate(search.candidates()):
-            if not search.is_narrow(found, MODEL_TOLERANCE):
-                if number == 0:
-                    _refuse_without_optimum(model, search, None)
+            if not (narrow := search.is_narrow(found, MODEL_TOLERANCE)) and number == 0:
+                _refuse_without_optimum(model, search, None)
+            if (ray := escape(model.lifted, found.z, levelling=narrow)) is not None:
+                raise _no_minimizer(model, "has no optimal point", "for ever", ray)
+            if not narrow:
                 continue
             try:
                 report = judge(model, found.z, found.lam, search, MODEL_TOLERANCE, iter(()))
@@ -118,14 +119,21 @@ def _refuse_without_optimum(model: Reading, search: Search, z: Array | None) -> 
         return
     for u, s, _ in islice(proposals(restated, origin), 2):
         ray = evidence.ray(restated.conic, u, s)
-        if ray is not None and _falls_for_ever(model.lifted, restated.point(start[0]), restated.point(ray)):
-            direction = {name: value for name, (_, value) in _by_variable(model, restated.point(ray)).items()}
-            moving = _listed([quoted(name) for name, value in direction.items() if value.any()])
-            raise NoMinimizerError(
-                f"the problem is unbounded: from a feasible point, the objective improves without limit along a "
-                f"direction in {moving}, which is error.direction; look for a missing constraint or a wrong sign",
-                direction,
-            )
+        if ray is None:
+            continue
+        x, direction = restated.point(start[0]), restated.point(ray)
+        if not restated.conic.is_curved or falls_for_ever(model.lifted, x, direction):  # a cone hides a slight curve
+            raise _no_minimizer(model, "is unbounded", "without limit", direction)
+
+
+def _no_minimizer(model: Reading, what: str, how: str, ray: Array) -> NoMinimizerError:
+    direction = {name: value for name, (_, value) in _by_variable(model, ray).items()}
+    moving = _listed([quoted(name) for name, value in direction.items() if value.any()])
+    return NoMinimizerError(
+        f"the problem {what}: from a feasible point, the objective improves {how} along a direction in {moving}, "
+        "which is error.direction; look for a missing constraint or penalty, or a wrong sign",
+        direction,
+    )
 
 
 def _contradiction(model: Reading, lam: Array) -> str:
@@ -141,13 +149,3 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
 
 
-def _falls_for_ever(lifted: Lifted, x: Array, direction: Array) -> bool:
-    """Whether the user's own expressions bear the ray out, up to their rounding."""
-    last = np.inf
-    for distance in _DISTANCES * max(1, abs(x).max() / abs(direction).max()):
-        z = lifted.complete(x + distance * direction)
-        value, allowed = lifted.cost @ z, CONE_STRAY * lifted.terms(z)
-        if not (value < last and all(lifted.excess(rule, z, allowed) <= 1 for rule in lifted.rules)):
-            return False
-        last = value
-    return True

@@ -2,6 +2,7 @@
 
 import numbers
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import cvxpy as cp
@@ -10,10 +11,11 @@ import numpy as np
 from ...base.errors import InputError, SolverError
 from ...base.numbers import quoted
 from ...program.model import Model
-from ..report import Report
+from ..report import Condition, Report
 from . import rules
 from .conditions import judge
-from .reading import Reading, reading
+from .rays import escape
+from .reading import Reading, reading, words
 from .search import Search
 from .tolerances import MODEL_TOLERANCE
 
@@ -65,7 +67,11 @@ def check_cvxpy(problem: cp.Problem | Model, *, tolerance: float = MODEL_TOLERAN
         raise InputError(f"tolerance is {quoted(tolerance)}; give a number between 0 and 1, such as 1e-6")
     with reading(problem) as model:
         z = model.lifted.complete(np.concatenate([_value(model, variable) for variable, _ in model.lifted.columns]))
-        return _check(model, z, float(tolerance))
+        report = _check(model, z, float(tolerance))
+        if report.ok and escape(model.lifted, z, levelling=True) is not None:
+            unattained = Condition("attained", words("no ray improves on x for ever"), 1, 0)
+            return replace(report, conditions=(*report.conditions, unattained))
+        return report
 
 
 def _value(model: Reading, variable: cp.Variable) -> np.ndarray:

@@ -64,6 +64,10 @@ class Conic:
         start = data["param_prob"].var_id_to_col[variable.id]
         return cls(P, data["c"], A, data["b"], list(_blocks(data["dims"]))), start
 
+    @property
+    def is_curved(self) -> bool:
+        return any(block.cone.axes for block in self.blocks)
+
     def proposal(self, settings: dict[str, Any], centre: Array, basis: sparse.csr_array | None = None) -> list[Array]:
         """u, s and y, from solving for the step in u = centre + basis·step."""
         basis = sparse.eye_array(len(centre), format="csr") if basis is None else basis
@@ -88,7 +92,7 @@ class Conic:
 
     def polished(self, u: Array, s: Array, y: Array) -> list[Array] | None:
         """For a linear or quadratic program, a proposal in which each slack or its multiplier is exactly zero."""
-        if any(block.cone.axes for block in self.blocks):
+        if self.is_curved:
             return None
         signed = np.zeros(len(s), dtype=bool)
         for block in self.blocks:

@@ -5,6 +5,8 @@ every equation holds to the rounding of its own terms. It is then exactly feasib
 user's by rounding alone.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -32,17 +34,26 @@ def bounds(conic: Conic, u: Array, s: Array, y: Array) -> tuple[float, float]:
         charge = abs(A @ v + slack - b) @ abs(y) + _stray_price(slack, y, conic.blocks)
         upper = v @ (P @ v) / 2 + c @ v + charge + noise
     lower, upper = float(np.fmax(lower, -np.inf)), float(np.fmin(upper, np.inf))
-    if not any(block.cone.axes for block in conic.blocks):
+    if not conic.is_curved:
         return lower, upper
     # Where curved constraints only touch, a violation δ gains √δ. Poor multipliers price that too low, but they
     # leave the bounds at least as far apart.
-    doubt = np.fmin(abs(upper - lower), np.sqrt(CONE_STRAY) * abs(u) @ (abs(c) + abs(P) @ abs(u)))
-    return lower - doubt, upper + doubt
+    most, value = np.sqrt(CONE_STRAY) * abs(u) @ (abs(c) + abs(P) @ abs(u)), u @ (P @ u) / 2 + c @ u
+    return lower - min(most, abs((upper if primal else value) - lower)), upper + np.fmin(most, abs(upper - lower))
 
 
 def feasible(conic: Conic, u: Array, s: Array) -> tuple[Array, Array] | None:
     """A feasible u and its slack, near the given ones."""
     return _corrected(sparse.hstack([conic.A, sparse.eye_array(len(s))]), conic.b, u, s, conic.blocks)
+
+
+def flatly_feasible(conic: Conic, u: Array, s: Array) -> Array:
+    """u, moved to meet the linear constraints if that can be done. Curved cones near their tips resist any move."""
+    kept = np.ones(len(s))
+    for block in conic.blocks:
+        kept[block.places] = not block.cone.axes
+    found = feasible(replace(conic, A=sparse.diags_array(kept) @ conic.A, b=kept * conic.b), u, kept * s)
+    return found[0] if found else u
 
 
 def farkas(conic: Conic, y: Array) -> Array | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...base.arrays import Array
+from ...base.arrays import Array, rounding
 from ...base.tolerances import NOISE
 from . import conic, evidence
 from .lifted import Lifted
@@ -43,6 +43,7 @@ class Search:
             for u, s, y in proposals(restated, x):
                 lower, upper = (restated.scale * bound for bound in evidence.bounds(restated.conic, u, s, y))
                 self.lower, self.upper = max(self.lower, lower), min(self.upper, upper)
+                u = u if upper < np.inf else evidence.flatly_feasible(restated.conic, u, s)
                 point, lam = self.lifted.complete(restated.point(u)), restated.back @ y
                 found = Candidate(point, lam, lower, min(upper, self.offer(point, lam)))
                 yield found
@@ -52,7 +53,7 @@ class Search:
     def offer(self, z: Array, lam: Array) -> float:
         """Take the objective at z as an upper bound, if only rounding can keep z from being feasible."""
         lifted = self.lifted
-        allowed = NOISE * lifted.terms(z)
+        allowed = rounding(len(z)) * lifted.terms(z)
         if not all(lifted.excess(rule, z, allowed) <= 1 for rule in lifted.rows):
             return np.inf
         blur = abs(lifted.A) @ variation(lifted, z, NOISE * abs(z[: lifted.free]))
