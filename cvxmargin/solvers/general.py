@@ -122,7 +122,8 @@ def _refuse_without_optimum(model: Reading, search: Search, z: Array | None) -> 
         if ray is None:
             continue
         x, direction = restated.point(start[0]), restated.point(ray)
-        if not restated.conic.is_curved or falls_for_ever(model.lifted, x, direction):  # a cone hides a slight curve
+        # A cone cannot show a slight curve, so the ray is followed through the atoms themselves.
+        if not restated.conic.is_curved or falls_for_ever(model.lifted, x, direction, model.lifted.cost):
             raise _no_minimizer(model, "is unbounded", "without limit", direction)
 
 

@@ -106,6 +106,29 @@ def planted(seed):
     return Planted(problem, x, centre * steps, lam, sense * optimum, unit, steps)
 
 
+def solved_exactly(seed):
+    """A fit to raw data, which may be far from the origin. Its answer comes from the exact engine."""
+    rng = np.random.default_rng(seed)
+    features, scale = int(rng.integers(1, 4)), 10.0 ** rng.choice([0, 0, -4, -2, 2, 4])
+    X = (rng.integers(-99, 100, (10, features)) / 10 + rng.choice([0, 0, 2000])) * scale
+    A, y = np.c_[X, np.ones(10)], np.resize([-1.0, 1], 10)
+    t = np.round(rng.normal(size=10), 2) * 10.0 ** rng.choice([0, 0, -3, 4])
+    x, C = cp.Variable(features + 1, name="x"), 10.0 ** rng.integers(-2, 4)
+    w, margins = x[:-1], cp.multiply(y, A @ x)
+    objective, constraints = [
+        (cp.sum_squares(w) / 2 + C * cp.sum(cp.pos(1 - margins)), [w >= 0]),
+        (cp.norm1(w) + C * cp.sum_squares(cp.pos(1 - margins)), []),
+        (cp.sum_squares(A @ x - t) + cp.norm1(w) / C, []),
+        (cp.norm1(A @ x - t), [cp.norm_inf(w) <= C]),
+        (cp.sum_squares(A @ x - t), [A @ x >= t]),
+    ][rng.integers(5)]
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    exact = cm.solve(problem, exact=True)
+    lam = [np.asarray(exact.multiplier(constraint), float) for constraint in constraints]
+    best, steps = exact.value(x).astype(float), abs(t).max() / abs(A).max(axis=0)
+    return Planted(problem, x, best, lam, float(exact.objective), float(exact.objective), steps)
+
+
 def is_true(model, report):
     """Whether a pass is right: the objective is near the optimum, and within the bound that the report states."""
     error = abs(report.primal - model.optimum)
@@ -126,9 +149,9 @@ def judged(model, point, multipliers=None):
     return "refused" if not report.ok else "verified" if is_true(model, report) else "FALSE"
 
 
-def outcomes(seed):
+def outcomes(source, seed):
     """What became of each claim: "verified", "refused", "undecided", or "FALSE" for a pass that is wrong."""
-    model, rng, found = planted(seed), np.random.default_rng(seed), {}
+    model, rng, found = source(seed), np.random.default_rng(seed), {}
     try:
         found["solve"] = "verified" if is_true(model, cm.solve(model.problem).report) else "FALSE"
     except cm.SolverError:
@@ -153,5 +176,7 @@ def outcomes(seed):
 
 
 if __name__ == "__main__":
-    counts = Counter(pair for seed in range(*map(int, sys.argv[1:])) for pair in outcomes(seed).items())
-    print(*(f"{claim}: {outcome} {count}" for (claim, outcome), count in sorted(counts.items())), sep="\n")
+    for source in (planted, solved_exactly):
+        counts = Counter(pair for seed in range(*map(int, sys.argv[1:])) for pair in outcomes(source, seed).items())
+        for (claim, outcome), count in sorted(counts.items()):
+            print(f"{source.__name__:16}{claim:16}{outcome:12}{count:6}")
