@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ..base.arrays import Array, Matrix, dense, product, squared_row_norms
-from ..base.linalg import Cholesky, with_ones
+from ..base.linalg import Cholesky, positive_inverse, with_ones
 from ..base.progress import progress
 from ..base.tolerances import NOISE, SUSPECT
 from ..kkt.points import SVMPoint
@@ -24,6 +24,7 @@ _ROUNDS = 80  # 10 to 20 are usual, and one more for each factor of 4 in C
 _NEWTON_STEPS = 50  # in a round; a handful are usual
 _DAMPING = 1e-6  # b has no curvature of its own, so Newton's system lends it this share of the least that a tie gives
 _ROUGH = 0.03  # a round may end once a step gains this little beside what the round has gained
+_INEXACT = 1e-2  # conjugate gradients stop at this share of the residual, and the next Newton step goes on
 _SMALL_SYSTEM = 120  # up to this many weights, the system in the weights is as quick as any, and the most accurate
 _FACTORISED = 1_500  # larger systems are left to conjugate gradients
 
@@ -58,7 +59,9 @@ def rounds(problem: MulticlassSVMProblem, start: SVMPoint | None) -> Iterator[tu
             lam[lam <= min(SUSPECT * lam.max(), 4 * sigma * noise)] = 0
             b = (V[:, d:].sum(axis=1) - space.shift(W)).astype(float)
             yield SVMPoint(lam, W=W, b=b - b.mean()), settled
-            if (not settled and moved > last_moved / 100) or number == 0:
+            if settled:  # but not good enough: the rounding in α grows with σ, so finish with a smaller one
+                alpha, sigma = problem.alpha(lam)[counted].T, sigma / 64
+            elif moved > last_moved / 100 or number == 0:
                 sigma *= 4 if steps > 2 else 16
 
 
@@ -126,44 +129,59 @@ def _root(slope: Callable[[float], float], first: float, last: float) -> float:
 
 
 def _newton_step(A: Matrix, d: int, below: Array, ridge: Array, descent: Array) -> Array:
-    """Solve (ridge + GᵀG) step = descent. G has a row eᵀ ⊗ aᵢ for each orthonormal contrast e of tied classes."""
+    """Solve (ridge + Σ Pᵢ ⊗ aᵢaᵢᵀ) step = descent, where Pᵢ centres the scores of sample i's tied classes."""
     tied = np.flatnonzero(below.sum(axis=0) > 1)
-    below, K = below[:, tied].T, len(below)
-    earlier = below.cumsum(axis=1) - 1
-    samples, classes = np.nonzero(below & (earlier > 0))
-    count, every = earlier[samples, classes, None], np.arange(K)
-    E = (below[samples] & (every < classes[:, None])) - count * (every == classes[:, None])
-    E, A = E / np.sqrt(count * (count + 1)), A[tied[samples]]
-    if min(len(E), descent.size) > _FACTORISED:
-        return _by_conjugate_gradients(A, E, ridge, descent)
-    if descent.size > max(_SMALL_SYSTEM, len(E)):
-        return _through_ties(A[:, :d], E, ridge, descent)
-    G = (E[:, :, None] * dense(A)[:, None, :]).reshape(len(E), descent.size)
-    H = G.T @ G + np.diag(np.tile(ridge, K))
-    step = Cholesky.of(H).solve(descent.ravel()).reshape(descent.shape)
+    A, below = A[tied], below[:, tied]
+    ties = below.sum() - len(tied)
+    if min(ties, descent.size) > _FACTORISED:
+        return _by_conjugate_gradients(A, below, ridge, descent)
+    if descent.size > max(_SMALL_SYSTEM, ties):
+        return _through_ties(A[:, :d], below, ridge, descent)
+    return _through_weights(dense(A), below, ridge, descent)
+
+
+def _through_weights(A: Array, below: Array, ridge: Array, descent: Array) -> Array:
+    """The system as it stands. Each pair of classes adds the samples that tie between them."""
+    (K, width), A = descent.shape, A / np.sqrt(below.sum(axis=0))[:, None]
+    H = np.zeros((K, width, K, width))
+    for one, other in np.argwhere(np.triu(below @ below.T, 1)):
+        rows = A[below[one] & below[other]]
+        H[one, :, other] = H[other, :, one] = -(rows.T @ rows)
+    H[range(K), :, range(K)] = np.diag(ridge) - H.sum(axis=2)
+    step = positive_inverse(H.reshape(descent.size, -1))(descent.ravel()).reshape(descent.shape)
     return step - step.mean(axis=0)
 
 
-def _through_ties(X: Matrix, E: Array, ridge: Array, descent: Array) -> Array:
+def _through_ties(X: Matrix, below: Array, ridge: Array, descent: Array) -> Array:
     """Woodbury's identity gives a system with one row for each tie, and then one for b with a row for each class."""
-    d, step = X.shape[1], descent / ridge
-    ties = Cholesky.of(product(X, X.T) * (E @ E.T) / ridge[0] + np.eye(len(E)))
-    pulls = ties.solve(((X @ step[:, :d].T) * E).sum(axis=1))
+    # Pᵢ is the sum of eeᵀ over Helmert's contrasts e, each of which sets one tied class against those before it.
+    earlier, every = below.cumsum(axis=0) - 1, np.arange(len(below))
+    classes, samples = np.nonzero(below & (earlier > 0))
+    count = earlier[classes, samples, None]
+    E = (below.T[samples] & (every < classes[:, None])) - count * (every == classes[:, None])
+    E, X = E / np.sqrt(count * (count + 1)), X[samples]
+    d, step, system = X.shape[1], descent / ridge, product(X, X.T)
+    system *= E @ (E.T / ridge[0])
+    system[np.diag_indices_from(system)] += 1
+    inverse = positive_inverse(system)
+    pulls = inverse(((X @ step[:, :d].T) * E).sum(axis=1))
     if d < len(ridge):
-        per_offset = ties.solve(E)
+        per_offset = inverse(E)
         step[:, d] = Cholesky.of(E.T @ per_offset + ridge[d] * np.eye(len(step))).solve(descent[:, d] - E.T @ pulls)
         pulls = pulls + per_offset @ step[:, d]
     step[:, :d] -= (E.T * pulls) @ X / ridge[0]
     return step
 
 
-def _by_conjugate_gradients(A: Matrix, E: Array, ridge: Array, descent: Array) -> Array:
+def _by_conjugate_gradients(A: Matrix, below: Array, ridge: Array, descent: Array) -> Array:
+    shares = below / below.sum(axis=0)
+
     def times(flat: Array) -> Array:
         step = flat.reshape(descent.shape)
-        return (ridge * step + (E.T * ((A @ step.T) * E).sum(axis=1)) @ A).ravel()
+        scores = step @ A.T
+        return (ridge * step + (below * (scores - (shares * scores).sum(axis=0))) @ A).ravel()
 
-    shape, diagonal = (descent.size, descent.size), ridge + (E.T**2).mean(axis=0) @ (A * A)
+    system = LinearOperator((descent.size, descent.size), times, dtype=float)
+    diagonal = ridge + (below - shares).mean(axis=0) @ (A * A)
     inverse = sparse.diags_array(np.tile(1 / diagonal, len(descent)))
-    return cg(LinearOperator(shape, times), descent.ravel(), rtol=1e-4, maxiter=500, M=inverse)[0].reshape(
-        descent.shape
-    )
+    return cg(system, descent.ravel(), rtol=_INEXACT, maxiter=500, M=inverse)[0].reshape(descent.shape)
