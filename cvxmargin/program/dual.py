@@ -18,7 +18,7 @@ from .model import Model
 from .reading import Program, unused
 from .recovery import recovered
 from .statement import Line, as_latex, stated
-from .steps import Claim, claims
+from .steps import Claim, Story
 from .typeset import Typesetter
 
 
@@ -79,7 +79,11 @@ class Dual(Model):
     @cached_property
     def steps(self) -> tuple[Claim, ...]:
         self._lines  # noqa: B018
-        return tuple(claims(self.lagrangian, self.reduction, self.writer))
+        return tuple(self.story.claims())
+
+    @cached_property
+    def story(self) -> Story:
+        return Story(self.lagrangian, self.reduction, self.writer)
 
     @property
     def latex(self) -> str:

@@ -59,6 +59,11 @@ class Reduction:
         self.constraints = list(distinct.values())
 
     @property
+    def variables(self) -> list[cp.Variable]:
+        parts = nodes([self.objective, *(part.node for part in self.constraints)])
+        return sorted((leaf for leaf in parts if isinstance(leaf, cp.Variable)), key=lambda u: u.id)
+
+    @property
     def implied(self) -> list[Constraint]:
         """The bounds that an entropy in the objective imposes. A textbook states them, and a solver needs none."""
         entropies = [node for node in nodes([self.objective]) if kind(node) in ("entr", "rel_entr")]

@@ -184,14 +184,17 @@ def _promotion(writer: "Typesetter", node: Expression, index: str) -> Piece:
 def _entrywise(writer: "Typesetter", node: Expression, index: str) -> Piece:
     a, b = sorted(node.args, key=lambda factor: kind(factor) != "Promote" and factor.size > 1)
     scalar = kind(a) == "Promote" or a.size == 1
-    if kind(b) == "quad_over_lin" and not b.args[1].is_constant() and (size := number(a)) and 1 / size % 1 == 0:
-        below = times(numeral(1 / size), writer.piece(b.args[1]))  # ‖u‖²/(4λ)
-        return divided(writer.piece(b.copy([b.args[0], cp.Constant(1.0)])), below)
+    divides = kind(b) in ("quad_over_lin", "DivExpression") and number(b.args[1]) is None
+    if divides and (size := number(a)) and abs(size) < 1 and 1 / size % 1 == 0:  # ‖u‖²/(4λ), not ¼‖u‖²/λ
+        below = times(numeral(1 / size), spread(writer, b.args[1], index))
+        return divided(writer.piece(b.copy([b.args[0], cp.Constant(1.0)]), index), below)
     return times(spread(writer, a, index), writer.piece(b, index), entrywise=not (scalar or index))
 
 
 def _quotient(writer: "Typesetter", node: Expression, index: str) -> Piece:
     above, below = writer.piece(node.args[0], index), spread(writer, node.args[1], index)
+    if below == numeral(1):
+        return above
     return times(numeral(0.5), above) if below == numeral(2) else divided(above, below)
 
 
@@ -278,11 +281,8 @@ def _norm(writer: "Typesetter", node: Expression, index: str) -> Piece:
 
 def _squares(writer: "Typesetter", node: Expression, index: str) -> Piece:
     x, y = node.args
-    size = (
-        writer.piece(x)
-        if x.size == 1
-        else filled("‖#‖", r"\lVert #\rVert" + "_F" * (x.ndim > 1 and node.size == 1), writer.piece(x))
-    )
+    norm = filled("‖#‖", r"\lVert #\rVert" + "_F" * (x.ndim > 1 and node.size == 1), writer.piece(x))
+    size = norm if x.shape else writer.piece(x)
     square = _by_axis(node, raised(size, numeral(2)))
     return square if is_ones(y) else divided(square, writer.piece(y))
 

@@ -1,18 +1,25 @@
-"""The way from a primal to its dual, in words and symbols. `derive` puts each of these steps to the test."""
+"""The way from a primal to its dual and back, in words and symbols. `derive` puts each of these steps to the test."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import cvxpy as cp
+from cvxpy.atoms.affine.add_expr import AddExpression
+
 from ..base.display import Block, Displayed, Formula
-from .algebra import inner, simplified
-from .elimination import Reduction
-from .lagrangian import Lagrangian
+from .algebra import inner, number, simplified
+from .elimination import Eliminated, Reduction
+from .lagrangian import Lagrangian, Priced, Replaced
+from .notation import is_turned
 from .recovery import as_multipliers, formulas
 from .statement import conditions
-from .symbols import Piece, filled, joined, listed
-from .trees import kind
+from .symbols import Piece, filled, joined, listed, numeral, related, symbol
+from .trees import Expression, kind, substituted
 from .typeset import Typesetter
+
+_LISTED_VARIABLES = 4  # D(λ, μ, ν, u) is the longest that still helps
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +37,7 @@ class Claim(Displayed):
     explanation: str
     typeset: Formula
     sort: str = field(default="", compare=False)  # which check suits it
-    about: Any = field(default=None, compare=False)
+    about: tuple[Any, ...] = field(default=(), compare=False)  # what that check is given
 
     @property
     def formula(self) -> str:
@@ -45,79 +52,194 @@ class Claim(Displayed):
         yield self.typeset
 
 
-def _equal(left: Piece, right: Piece) -> Piece:
-    return joined(" = ", " = ", [left, right])
+@dataclass(frozen=True, eq=False)
+class Story:
+    """The steps that led from a Lagrangian to its reduction, as one writer tells them."""
+
+    lagrangian: Lagrangian
+    reduction: Reduction
+    writer: Typesetter
+
+    def claims(self) -> Iterator[Claim]:
+        yield from self._lagrangian()
+        conjugated = [one for one in self.lagrangian.replaced if all(one is not s for s in self.smooth.values())]
+        yield from (self._conjugate(count, one) for count, one in enumerate(conjugated, 1))
+        yield from map(self._derivative, self.lagrangian.primal.values())
+        hidden = {one.variables[0].id for one in self.smooth.values()}
+        yield from (self._elimination(step) for step in self.reduction.eliminated if step.variable.id not in hidden)
+        yield from self._duality()
+        yield from (self._slackness(priced) for priced in self.priced if priced.cone)
+        yield from self._recoveries()
+
+    @cached_property
+    def smooth(self) -> dict[int, Replaced]:
+        """By the id of its variable, each term such as ½‖w‖², which a person differentiates and does not conjugate."""
+        fixed = {(step.variable.id, step.source.id) for step in self.reduction.eliminated}
+        quadratic = (one for one in self.lagrangian.replaced if one.conjugate.curvature is not None)
+        return {
+            x.id: one for one in quadratic if (one.variables[0].id, getattr(x := one.node.args[0], "id", 0)) in fixed
+        }
+
+    @cached_property
+    def formulas(self) -> dict[int, Expression]:
+        return formulas(self.lagrangian, self.reduction)
+
+    @property
+    def priced(self) -> list[Priced]:
+        return [priced for priced in self.lagrangian.priced if not priced.inner]
+
+    def _text(self, node: Any) -> str:
+        return self.writer.shown(node).formula.text
+
+    def _equation(self, x: Expression, value: Expression) -> Piece:
+        return related(self.writer.shown(x), "=", self.writer.piece(value, self.writer.index_of(x)))
+
+    def _lagrangian(self) -> Iterator[Claim]:
+        sense, writer = self.lagrangian.program.sense, self.writer
+        f = self.lagrangian.objective if sense > 0 else -self.lagrangian.objective
+        summands = [f, *(term for priced in self.priced for term in _terms(priced))]
+        cones = conditions(writer, [cone for priced in self.priced for cone in priced.cone])
+        words = "To maximise the objective is to minimise its negative. " * (sense < 0) + (
+            "Each constraint joins the objective with a multiplier, which is a price for breaking it. The price of an "
+            "inequality cannot be negative, so where the constraints hold, L is at most the objective."
+            if self.priced
+            else "There is no constraint to price, so L is the objective."
+        )
+        whole = _given(related(symbol("L"), "=", writer.summands(summands)), cones)
+        yield Claim("lagrangian", "The Lagrangian", words, whole.formula, "lagrangian", (summands,))
+        if self.priced and all(kind(priced.constraint) in ("Inequality", "Equality") for priced in self.priced):
+            words = (
+                "Where an inequality holds, its multiplier can only lower L, so it is best at 0. Where a constraint is "
+                "broken, its multiplier raises L without limit. So the primal takes the maximum of L over the "
+                "multipliers, and then the minimum over its variables. The dual swaps that order."
+            )
+            latex = r"\max L = \begin{cases} # & \text{if feasible} \\ \infty & \text{if not} \end{cases}"
+            whole = filled("max L = # if feasible, and ∞ if not", latex, writer.piece(f))
+            title = "Its maximum over the multipliers is the primal"
+            yield Claim("primal", title, words, whole.formula, "primal", (summands,))
+
+    def _conjugate(self, count: int, one: Replaced) -> Claim:
+        found, writer = one.conjugate, self.writer
+        affine = [simplified(inner(slope, x)) for slope, x in zip(found.slopes, one.node.args, strict=False)]
+        summands, over = [*affine, simplified(found.value)], listed(writer.piece(u) for u in one.variables)
+        greatest = filled("max over # of #", r"\max_{#}\ \left(#\right)", over, writer.summands(summands))
+        term = writer.piece(simplified(inner(one.weight, one.node)))
+        whole = _given(related(term, "=", greatest), conditions(writer, found.constraints))
+        words = (
+            "A convex function is the greatest of the straight lines, or planes, that lie below it. "
+            f"Let {over.text} choose one of them. That is a new unknown of the dual, and L can now be differentiated."
+        )
+        return Claim(f"conjugate_{count}", "A conjugate", words, whole.formula, "conjugate", (one, summands))
+
+    def _derivative(self, x: cp.Variable) -> Claim:
+        slope, letter = self.lagrangian.coefficient(x), self.writer.shown(x)
+        words = f"L is linear in {self._text(x)}, so it falls without limit unless this slope is zero."
+        if (one := self.smooth.get(x.id)) is not None:
+            own = substituted(one.conjugate.slopes[0], {one.variables[0].id: cp.multiply(one.conjugate.curvature, x)})
+            slope = surplus(simplified(own), simplified(one.conjugate.slopes[0] - slope))
+            words = f"L is a convex quadratic in {self._text(x)}, so it is least where this derivative is zero. "
+            words += f"That gives {self._equation(x, self.formulas[x.id]).text}."
+        elif all(step.source is not x for step in self.reduction.eliminated) and (kept := self._left_by(x)):
+            words += f" So the dual must require {self.writer.piece(kept[0]).text}."
+        latex = r"\frac{\partial L}{\partial #} = #"
+        whole = filled("∂L/∂# = #", latex, letter, self.writer.piece(slope, self.writer.index_of(x)))
+        name, title = f"derivative_{self.lagrangian.name(x)}", f"The derivative in {self.writer.piece(x).text}"
+        return Claim(name, title, words, whole.formula, "derivative", (x, slope))
+
+    def _left_by(self, x: cp.Variable) -> list[Any]:
+        """The constraints of the dual that the derivative in x led to."""
+        return [part.node for part in self.reduction.constraints if part.source is x]
+
+    def _elimination(self, step: Eliminated) -> Claim:
+        u, whole = self.writer.piece(step.variable).text, self._equation(step.variable, step.value)
+        words = f"The derivative in {self._text(step.source)} is zero only if {whole.text}. "
+        bounds = [node for node in self._left_by(step.source) if kind(node) == "Inequality"]
+        if bounds and any(step.variable is priced.multipliers[0] for priced in self.priced):
+            bound = self.writer.piece(bounds[0])
+            words += f"The multiplier of an inequality cannot be negative, so {bound.text}. "
+            words += f"With that as a constraint, the dual does not need {u}."
+            whole = related(related(whole, "≥", numeral(0)), "⇔", bound)
+        else:
+            bounds, words = [], words + f"So that takes the place of {u}, in any constraint on it too."
+        return Claim(f"eliminate_{u}", f"{u} drops out", words, whole.formula, "eliminate", (step, bounds))
+
+    def _duality(self) -> Iterator[Claim]:
+        writer, objective = self.writer, self.reduction.objective
+        unknowns = listed(map(writer.piece, self.reduction.variables))
+        D = filled("D(#)", "D(#)", unknowns) if 0 < len(self.reduction.variables) <= _LISTED_VARIABLES else symbol("D")
+        words = (
+            "Put all of this into L. What is left holds no variable of the primal. It is the least value of L, and so "
+            "a lower bound on the optimum. The dual chooses the multipliers that make this bound as large as it can be."
+        )
+        remaining = conditions(writer, [*self.reduction.implied, *(part.node for part in self.reduction.constraints)])
+        whole = _given(filled("min L = # = #", r"\min L = # = #", D, writer.piece(objective)), remaining)
+        yield Claim("dual_function", "Substitution gives the dual function", words, whole.formula, "dual_function")
+        f, minimises = writer.piece(self.lagrangian.objective), self.lagrangian.program.sense > 0
+        words = (
+            "D is the least value of L, and at a feasible point L is at most the objective that is minimised. "
+            "So every feasible point of the dual bounds every feasible point of the primal."
+        )
+        whole = related(D, "≤", f) if minimises else related(f, "≤", -D)
+        yield Claim("weak_duality", "Weak duality", words, whole.formula, "weak_duality")
+        words = "The problem is convex, so under Slater's condition the bound is met at the optimum."
+        whole = related(f, "=", D if minimises else -D)
+        yield Claim("strong_duality", "Strong duality", words, whole.formula, "strong_duality")
+
+    def _slackness(self, priced: Priced) -> Claim:
+        lam = priced.multipliers[0]
+        if kind(priced.constraint) == "Inequality":
+            product = cp.multiply(lam, _as_written(priced.constraint))
+            words = f"So where this constraint holds with room to spare, {self._text(lam)} = 0."
+        else:
+            product, words = sum(_terms(priced)), "So the multiplier is orthogonal to the point in the cone."
+        words = f"The bound is met only if L equals the objective, and none of L's other terms is positive. {words}"
+        whole = related(abs(self.writer.shown(product)), "=", numeral(0))
+        name = f"slackness_{self.lagrangian.label(priced)}"
+        return Claim(name, "Complementary slackness", words, whole.formula, "slackness", (lam, product))
+
+    def _recoveries(self) -> Iterator[Claim]:
+        multipliers = as_multipliers(self.lagrangian, self.reduction)
+        for name, x in self.lagrangian.program.variables.items():
+            letter = self.writer.piece(x)
+            if x.id in self.formulas:
+                words = f"The optimum minimises L, and only one {letter.text} does that. So the dual's answer fixes it."
+                whole, check = self._equation(x, self.formulas[x.id]), ("recover", (x, self.formulas[x.id]))
+            elif x.id in multipliers and kind(constraint := multipliers[x.id][1]) == "Equality":
+                words = f"In L, {letter.text} multiplies its own slope, just as a multiplier does its constraint. "
+                words += "So, up to its sign, a solver of the dual gives it as that constraint's multiplier."
+                latex = r"# \text{ is the multiplier of } #"
+                whole = filled("# is the multiplier of #", latex, letter, self.writer.piece(constraint))
+                check = "multiplier", (x, multipliers[x.id])
+            else:
+                continue
+            yield Claim(f"recover_{name}", f"Recovering {letter.text}", words, whole.formula, *check)
 
 
 def _given(whole: Piece, pieces: list[Piece]) -> Piece:
-    return joined(",  with ", r",\quad\text{with}\ ", [whole, listed(pieces)]) if pieces else whole
+    if not pieces:
+        return whole
+    return joined(",  with ", r",\quad\text{with}\ ", [whole, joined(", ", r",\quad ", pieces)])
 
 
-def claims(lagrangian: Lagrangian, reduction: Reduction, writer: Typesetter) -> Iterator[Claim]:
-    program = lagrangian.program
-    summands = [program.sense * lagrangian.objective if program.sense < 0 else lagrangian.objective]
-    summands += [inner(*pair) for priced in lagrangian.priced if not priced.inner for pair in priced.pairs]
-    cones = conditions(writer, [cone for priced in lagrangian.priced if not priced.inner for cone in priced.cone])
-    words = "To maximise the objective is to minimise its negative. " * (program.sense < 0) + (
-        "Each constraint joins the objective, priced by a multiplier. At a feasible point no such term is positive, "
-        "so the least value of L is a lower bound on the optimum."
-        if len(summands) > 1
-        else "There is no constraint to price, so L is the objective. The dual variables will come from its conjugates."
-    )
-    whole = _given(filled("L = #", "L = #", writer.summands(summands)), cones)
-    yield Claim("lagrangian", "The Lagrangian", words, whole.formula, "lagrangian")
-    yield from _conjugates(lagrangian, writer)
-    for x in lagrangian.primal.values():
-        name, slope = lagrangian.name(x), writer.piece(lagrangian.coefficient(x))
-        words = f"L is now affine in {writer.piece(x).text}, so it falls without limit unless this coefficient is zero."
-        whole = filled("∂L/∂# = # = 0", r"\frac{\partial L}{\partial #} = # = 0", writer.piece(x), slope)
-        yield Claim(
-            f"derivative_{name}", f"Stationarity in {writer.piece(x).text}", words, whole.formula, "derivative", x
-        )
-    for step in reduction.eliminated:
-        u, x = writer.piece(step.variable), writer.piece(step.source)
-        words = f"Stationarity in {x.text} fixes {u.text}, so this takes its place, in the constraints on {u.text} too."
-        whole = _equal(u, writer.piece(step.value))
-        yield Claim(f"eliminate_{step.variable.name()}", f"{u.text} drops out", words, whole.formula, "eliminate", step)
-    words = "The terms in the primal variables have vanished. What is left of L is the bound, and the dual makes it "
-    words += "as large as it can." if program.sense > 0 else "as large as it can, so it minimises the negative."
-    remaining = conditions(writer, [part.node for part in reduction.constraints])
-    whole = _given(filled("min L = #", r"\min L = #", writer.piece(reduction.objective)), remaining)
-    yield Claim("dual_function", "What remains is the dual", words, whole.formula, "dual_function")
-    yield from _recoveries(lagrangian, reduction, writer)
+def _summands(node: Expression) -> list[Expression]:
+    return list(node.args) if kind(node) == "AddExpression" else [node]
 
 
-def _conjugates(lagrangian: Lagrangian, writer: Typesetter) -> Iterator[Claim]:
-    for number, one in enumerate(lagrangian.replaced, 1):
-        found = one.conjugate
-        summands = [inner(simplified(slope), x) for slope, x in zip(found.slopes, one.node.args, strict=False)]
-        summands = [
-            part for part in [*summands, simplified(found.value)] if not (part.is_constant() and part.is_zero())
-        ]
-        over = listed(writer.piece(u) for u in one.variables)
-        greatest = filled("max over # of #", r"\max_{#}\ \left(#\right)", over, writer.summands(summands))
-        whole = _given(
-            _equal(writer.piece(simplified(inner(one.weight, one.node))), greatest),
-            conditions(writer, found.constraints),
-        )
-        words = (
-            "A convex function is the greatest of the affine functions below it. "
-            f"The new dual variable {over.text} picks one of them, and this term becomes affine in its argument."
-        )
-        yield Claim(f"conjugate_{number}", "A conjugate", words, whole.formula, "conjugate", one)
+def surplus(first: Expression, second: Expression) -> Expression:
+    """One side less the other, with no brackets and no zeros."""
+    negated = [part.args[0] if kind(part) == "NegExpression" else -part for part in _summands(second)]
+    parts = [part for part in [first, *negated] if not (part.is_constant() and number(part) == 0)]
+    whole = AddExpression(parts) if len(parts) > 1 else parts[0] if parts else first
+    return whole if whole.shape == (first - second).shape else first - second
 
 
-def _recoveries(lagrangian: Lagrangian, reduction: Reduction, writer: Typesetter) -> Iterator[Claim]:
-    closed, multipliers = formulas(lagrangian, reduction), as_multipliers(lagrangian, reduction)
-    for name, x in lagrangian.program.variables.items():
-        letter = writer.piece(x)
-        if x.id in closed:
-            words = "The conjugate's maximum is attained at one point only, so the optimal dual variables fix this one."
-            whole, about = _equal(letter, writer.piece(closed[x.id])), (x, closed[x.id])
-            yield Claim(f"recover_{name}", f"Recovering {letter.text}", words, whole.formula, "recover", about)
-        elif x.id in multipliers and kind(constraint := multipliers[x.id][1]) == "Equality":
-            words = "The dual of the dual is the primal, so up to its sign this variable prices its own stationarity."
-            whole = filled(
-                "# is the multiplier of #", r"#\ \text{is the multiplier of}\ #", letter, writer.piece(constraint)
-            )
-            yield Claim(f"recover_{name}", f"Recovering {letter.text}", words, whole.formula, "multiplier", x)
+def _as_written(constraint: Any) -> Expression:
+    return surplus(*constraint.args[:: -1 if is_turned(constraint) else 1])
+
+
+def _terms(priced: Priced) -> list[Expression]:
+    """What a constraint adds to L, as a person would write it."""
+    if kind(priced.constraint) not in ("Inequality", "Equality"):
+        return [-inner(weight.args[0], node) if weight.args else inner(weight, node) for weight, node in priced.pairs]
+    term = inner(priced.multipliers[0], _as_written(priced.constraint))
+    return [-term if is_turned(priced.constraint) else term]

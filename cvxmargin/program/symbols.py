@@ -98,7 +98,7 @@ def times(a: Piece, b: Piece, entrywise: bool = False) -> Piece:
     if "0" in (left.text, right.text):
         return numeral(0)
     if left.text == "1":
-        return replace(right if right.level > SUM else right.within(SERIES), negative=a.negative != b.negative)
+        return -right if a.negative != b.negative else right
     left, right = left.within(PRODUCT), right.within(POWER if entrywise else SERIES)
     words = re.search("[A-Za-z]{3}$", left.text) or re.match("[A-Za-z]{3}|Σ", right.text)
     gap = (

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cvxmargin.verify.derivation import svm_formulas
+from cvxmargin.verify.derivation import margins
 
 LINE = "x,label\n0,no\n1,yes\n2,no\n5,yes\n"
 
@@ -42,7 +42,7 @@ def test_options_choose_the_variant(cli, iris, options, step):
 
 
 def test_a_failed_step_exits_with_1(cli, line, monkeypatch):
-    monkeypatch.setattr(svm_formulas, "dual", lambda p: p.lam.sum() * float("nan"))
+    monkeypatch.setattr(margins, "intercepts", lambda y, scores, xi: y + scores)
     result = cli("derive", line, "--json")
     assert result.exit_code == 1 and not json.loads(result.stdout)["ok"]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from program.duality import assert_dual
+from program.duality import assert_dual, optimum
 from scipy import sparse  # noqa: F401  (the uses below name it)
 
 import cvxmargin as cm
@@ -30,7 +30,7 @@ cp.transpose(cp.reshape(X[:2], (1, 2, 3), order="F"), (1, 2, 0)); cp.broadcast_t
 cp.abs(X - 1); cp.pos(X - 1); cp.neg(X - 1); cp.maximum(X, A, X.T); cp.minimum(X[0], 1); cp.scalene(X - 1, 2, 3)
 cp.exp(X); cp.log(X); cp.log1p(X); cp.entr(X); cp.logistic(X); cp.xexp(cp.abs(X)); cp.huber(X - A, 0.4)
 cp.rel_entr(X, X.T + 1); cp.kl_div(X[0], X[1, 1]); cp.kl_div(X, 2); cp.log_normcdf(X[0]); cp.loggamma(X[0])
-cp.square(X); cp.sqrt(X); cp.inv_pos(X); X**3; (X - 1) ** 4; X**1.5; X**0.3; X**-2; X**1; cp.sum(X**0 + X)
+cp.square(X); cp.sqrt(X); cp.inv_pos(X); X**3; (X - 1) ** 4; X**1.5; X**0.3; X**-2; X**1
 cp.norm1(X - A); cp.norm1(X - A, axis=0); cp.norm_inf(X - A, axis=1); cp.norm(X, "fro"); cp.norm(X, axis=1); cp.norm(X, 1)
 cp.pnorm(X - A, 3); cp.pnorm(X[0], 0.5); cp.harmonic_mean(X[0]); cp.mixed_norm(X, 2, 1); cp.norm(X, axis=0) ** 2; cp.tv(X)
 cp.max(X); cp.max(X, axis=0); cp.min(X, axis=1, keepdims=True); cp.sum_largest(X, 4); cp.sum_smallest(X[0], 1.5); cp.ptp(X)
@@ -61,6 +61,11 @@ def model(use, constrained):
 @pytest.mark.parametrize("use", USES)
 def test_an_atom_has_its_dual(use, constrained):
     assert_dual(model(use, constrained))
+
+
+def test_a_power_of_zero_is_a_constant():
+    x = cp.Variable(2)
+    assert optimum(cm.dualize(cp.Problem(cp.Minimize(cp.sum(x**0 + x)), [x >= 1])).cvxpy) == pytest.approx(4)
 
 
 def test_every_entry_of_the_table_is_tried():

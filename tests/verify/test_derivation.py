@@ -32,6 +32,14 @@ VARIANTS = {
     "no free support vector": cm.SVMProblem([[0], [1], [1.25]], [-1, 1, 1]),
     "w is zero": cm.SVMProblem([[-1], [0], [1]], [1, -1, 1]),
     "X is zero": cm.SVMProblem([[0], [0], [0]], [1, -1, 1]),
+    "svr": cm.SVRProblem(X, X[:, 0] ** 2, epsilon=2, sample_weight=WEIGHTS),
+    "svr, y equal to C": cm.SVRProblem(X, WEIGHTS + 1, epsilon=0, sample_weight=WEIGHTS + 1, fit_intercept=False),
+    "squared svr": cm.SVRProblem(X, X[:, 0] ** 2, kernel=cm.kernels.RBF(0.5), loss="squared_epsilon_insensitive"),
+    "nu": cm.NuSVMProblem(X, LABELS, kernel=cm.kernels.Polynomial(2), sample_weight=WEIGHTS),
+    "nu svr": cm.NuSVRProblem(sparse.csr_array(X + 100), X[:, 0] ** 2, sample_weight=WEIGHTS),
+    "one class": cm.OneClassProblem(X, kernel=cm.kernels.RBF(0.5), sample_weight=WEIGHTS),
+    "one class, trivial": cm.OneClassProblem(X - X.mean(axis=0)),
+    "multiclass": cm.MulticlassSVMProblem(X, CLASSES, sample_weight=WEIGHTS),
     "softmax": cm.SoftmaxProblem(X, CLASSES, sample_weight=WEIGHTS),
     "softmax, no penalty": cm.SoftmaxProblem(X, CLASSES, math.inf),
     "softmax, no intercept": cm.SoftmaxProblem(X, CLASSES, fit_intercept=False),
@@ -96,6 +104,15 @@ def test_each_variant_states_its_own_formulas():
     assert derived("squared")["derivative_xi"].formula == "∂L/∂ξᵢ = 2Cᵢξᵢ − λᵢ"
     assert "k(xᵢ, x)" in derived("rbf")["decision"].formula
     assert "‖" not in derived("softmax, no penalty")["dual_function"].formula
+
+
+def test_a_family_is_written_in_its_own_letters():
+    assert derived("svr")["slack_star"].formula == "ξᵢ* = max(0, w·xᵢ + b − yᵢ − ε)"
+    assert derived("svr, y equal to C")["box"].formula == "μᵢ = Cᵢ − λᵢ ≥ 0 ⇔ λᵢ ≤ Cᵢ"
+    assert derived("nu")["total"].formula.endswith("Σᵢ λᵢ ≥ ν")
+    assert derived("nu svr")["weights"].formula == "w = Σᵢ (λᵢ − λᵢ*)xᵢ"
+    assert derived("one class")["decision"].formula == "f(x) = w·φ(x) − ρ = Σᵢ λᵢ k(xᵢ, x) − ρ"
+    assert derived("multiclass")["derivative_xi"].formula == "∂L/∂ξᵢ = Cᵢ − Σₖ λᵢₖ"
 
 
 @pytest.mark.parametrize("name", VARIANTS)

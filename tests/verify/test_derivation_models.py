@@ -9,7 +9,7 @@ import pytest
 import cvxmargin as cm
 from cvxmargin.program import elimination, lagrangian, steps
 from cvxmargin.program.atoms.table import ATOMS
-from cvxmargin.verify.derivation import derive_from, model_steps
+from cvxmargin.verify.derivation import any_model, derive_from
 
 RNG = np.random.default_rng(0)
 y = np.resize([1.0, -1.0], 14)
@@ -27,8 +27,8 @@ def test_a_model_is_walked_from_its_lagrangian_to_its_variables_and_left_untouch
     derivation = cm.derive(problem, names={"X": X, "y": y})
     assert derivation.ok and all(step.sharp for step in derivation), derivation
     kinds = list(dict.fromkeys(step.name.split("_")[0] for step in derivation))
-    assert " ".join(kinds) == "lagrangian conjugate derivative eliminate dual weak slater strong slackness recover"
-    assert derivation["derivative_b"].formula == "∂L/∂b = −yᵀμ = 0"
+    assert " ".join(kinds) == "lagrangian primal conjugate derivative dual weak slater strong slackness recover"
+    assert derivation["derivative_b"].formula == "∂L/∂b = −yᵀμ"
     assert problem.status is None and all(x.value is None for x in problem.variables())
 
 
@@ -65,22 +65,22 @@ SLIPS = {
     "lagrangian": lambda patch: wrong_function(
         patch, lagrangian, "in_vector_form", lambda node: node + 1 if isinstance(node, cp.Expression) else node
     ),
-    "conjugate_2": doubled_value,
+    "primal": lambda patch: wrong_function(patch, steps, "_terms", lambda terms: [-term for term in terms]),
+    "conjugate_1": lambda patch: wrong_entry(patch, "Pnorm", "conjugate", lambda found: replace(found, value=1.0)),
     "derivative_w": lambda patch: wrong_entry(patch, "MulExpression", "adjoint", lambda weight: -weight),
-    "eliminate_v": doubled_solution,
     "dual_function": doubled_solution,
     "weak_duality": lambda patch: wrong_entry(
         patch, "Pnorm", "conjugate", lambda found: replace(found, value=found.value + 1)
     ),
     "strong_duality": doubled_value,
     "slackness_λ": lambda patch: wrong_function(
-        patch, model_steps, "solved_values", lambda values: {key: 0.9 * value for key, value in values.items()}
+        patch, any_model, "solved_values", lambda values: {key: 0.9 * value for key, value in values.items()}
     ),
     "recover_w": lambda patch: wrong_function(
         patch, steps, "formulas", lambda found: {k: -f for k, f in found.items()}
     ),
     "recover_b": lambda patch: wrong_function(
-        patch, model_steps, "as_multipliers", lambda found: {k: (-sign, c) for k, (sign, c) in found.items()}
+        patch, steps, "as_multipliers", lambda found: {k: (-sign, c) for k, (sign, c) in found.items()}
     ),
 }
 
@@ -91,19 +91,16 @@ def test_a_slip_fails_its_step(monkeypatch, step):
     assert step in cm.derive(svm()).failed
 
 
-@pytest.mark.parametrize("kernel", [None, cm.kernels.RBF(0.5)])
-@pytest.mark.parametrize("family", [cm.SVRProblem, cm.NuSVMProblem, cm.NuSVRProblem, cm.OneClassProblem])
-def test_a_family_is_derived_through_its_primal(family, kernel):
-    data = (X + 2,) if family is cm.OneClassProblem else (X, y)
-    derivation = cm.derive(family(*data, kernel=kernel, sample_weight=np.resize([1, 0, 2], 14)))
-    assert derivation.ok and derivation["derivative_w"].holds, derivation
-
-
-def test_many_samples_are_thinned_and_the_derivation_says_so():
-    derivation = cm.derive(cm.SVRProblem(RNG.normal(size=(500, 2)), RNG.normal(size=500)))
-    assert derivation.ok and "400 of the 500 samples" in derivation.notes[-1]
+def test_a_slip_fails_an_elimination(monkeypatch):
+    x = cp.Variable(3)
+    lasso = cp.Problem(cp.Minimize(cp.sum_squares(X @ x - y) + cp.norm1(x)))
+    assert cm.derive(lasso)["eliminate_v"].holds
+    doubled_solution(monkeypatch)
+    assert "eliminate_v" in cm.derive(lasso).failed
 
 
 def test_an_exact_optimum_is_not_called_evidence():
-    verdict = derive_from(cm.solve(cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1]), exact=True)).verdict()
-    assert "proved" in verdict and "evidence" not in verdict
+    problem = cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1])
+    for derivation in (derive_from(cm.solve(problem, exact=True)), cm.derive(problem.in_fractions)):
+        assert "proved" in derivation.verdict() and "evidence" not in derivation.verdict()
+        assert "λᵢ = 7/25, so μᵢ = 18/25" in derivation["box"].explanation

@@ -1,135 +1,132 @@
-"""Each step fails when one of its formulas is swapped for a wrong one."""
+"""Each step of a built-in problem fails when a slip is planted in what it states."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
 import cvxmargin as cm
-from cvxmargin.verify.derivation import derive_from
-from cvxmargin.verify.derivation import softmax_formulas as softmax
-from cvxmargin.verify.derivation import svm_formulas as svm
-from cvxmargin.verify.derivation.approximate import Approximate, maximum
+from cvxmargin.models import svm
+from cvxmargin.program import elimination, steps
+from cvxmargin.program.atoms.table import ATOMS
+from cvxmargin.verify.derivation import derive_from, margins, softmax
+from cvxmargin.verify.derivation.approximate import Approximate
 
 LABELS = np.arange(30) % 2
 X = np.random.default_rng(0).normal(size=(30, 2)) + LABELS[:, None]
+TARGETS = np.random.default_rng(1).normal(size=30) + X[:, 0]
 PROBLEMS = {
     "hinge": cm.SVMProblem(X, LABELS, 3),
+    "huge C": cm.SVMProblem(X * [1e-2, 1e3], LABELS, 1e9),
+    "tiny C": cm.SVMProblem(X * 1e-3 + 100, LABELS, 1e-6),
     "hard": cm.SVMProblem(X + 6 * LABELS[:, None], LABELS, math.inf),
     "squared": cm.SVMProblem(X, LABELS, loss="squared_hinge"),
     "rbf": cm.SVMProblem(X, LABELS, kernel=cm.kernels.RBF(0.5)),
     "interval": cm.SVMProblem([[0], [1], [1.25]], [-1, 1, 1]),
-    "huge C": cm.SVMProblem(X * [1e-2, 1e3], LABELS, 1e9),
-    "tiny C": cm.SVMProblem(X * 1e-3 + 100, LABELS, 1e-6),
+    "nu svr": cm.NuSVRProblem(X, TARGETS),
+    "squared svr": cm.SVRProblem(X, TARGETS, loss="squared_epsilon_insensitive"),
+    "nu": cm.NuSVMProblem(X, LABELS, 0.8),
+    "one class": cm.OneClassProblem(X, kernel=cm.kernels.RBF(0.5)),
+    "multiclass": cm.MulticlassSVMProblem(X + 2 * np.eye(3, 2)[np.arange(30) % 3], np.arange(30) % 3),
     "softmax": cm.SoftmaxProblem(X, np.arange(30) % 3),
     "no penalty": cm.SoftmaxProblem(X, np.arange(30) % 3, math.inf),
 }
+MILLIONTH = 1 + 1e-6
 
 
-def no_quadratic_term(right, p):
-    return p.lam.sum()
+def wrong(module, name, change):
+    """`change` is given the right result, and then the arguments."""
+    right = getattr(module, name)
+    return lambda patch: patch.setattr(module, name, lambda *given: change(right(*given), *given))
 
 
-def no_half(right, p):
-    return right(p) - p.samples.double_sum(p.lam * p.y) / 2
+def wrong_entry(atom, field, change):
+    right = getattr(ATOMS[atom], field)
+    entry = replace(ATOMS[atom], **{field: lambda *given: change(right(*given))})
+    return lambda patch: patch.setitem(ATOMS, atom, entry)
 
 
-def no_y(right, p):
-    return p.samples.combine(p.lam)
+def scaled(factor):
+    return lambda right, *given: right * factor
 
 
-def negated(right, *arguments):
-    return right(*arguments) * -1
+def scaled_value(atom, factor):
+    return wrong_entry(atom, "conjugate", lambda found: replace(found, value=found.value * factor))
 
 
-def off_by_a_millionth(right, *arguments):
-    return right(*arguments) * (1 + 1e-6)
+def scaled_formulas(factor):
+    return wrong(steps, "formulas", lambda right, *given: {key: factor * value for key, value in right.items()})
 
 
-# Each is the step, the problem, the formula, and a wrong one that may call the right one.
-IDENTITIES = [
-    ("slack", "hinge", lambda right, p: 1 - svm.margin(p)),
-    ("slack", "hinge", lambda right, p: maximum(0, -svm.margin(p))),
-    ("lagrangian", "sample_terms", lambda right, p: right(p) + 2 * p.mu * p.xi),
-    ("lagrangian", "collected_lagrangian", lambda right, p: right(p) - p.lam.sum()),
-    ("lagrangian", "collected_lagrangian", lambda right, p: right(p) + p.w.dot(p.w) / 2),
-    ("primal", "sample_terms", lambda right, p: right(p) + 2 * p.lam * svm.surplus(p)),
-    ("primal", "capped_maximum", lambda right, p, cap: svm.objective(p)),
-    ("derivative_w", "derivative_w", lambda right, p: right(p) + p.w),
-    ("derivative_w", "derivative_w", lambda right, p: p.w - p.samples.combine(p.lam)),
-    ("derivative_b", "derivative_b", negated),
-    ("derivative_xi", "derivative_xi", lambda right, p: p.C - p.lam + p.mu),
-    ("derivative_xi", "derivative_xi", lambda right, p: right(p) - p.C),
-    ("dual_function", "dual", no_half),
-    ("box", "distance_from_box", lambda right, p: maximum(0, -p.lam)),
-    ("box", "distance_from_box", lambda right, p: maximum(0, p.lam - p.C)),
-    ("decision", "decision", lambda right, p: right(p) - p.b),
-]
-SVM = [(step, problem, *slip) for step, *slip in IDENTITIES for problem in ("hinge", "huge C", "tiny C")] + [
-    ("nearest_margin", "hard", "margin", lambda right, p: p.w.scores + p.b),
-    ("derivative_xi", "squared", "derivative_xi", lambda right, p: p.C * p.xi - p.lam),
-    ("dual_function", "squared", "dual", lambda right, p: right(p) - (p.lam * p.lam / (4 * p.C)).sum()),
-    ("dual_function", "rbf", "dual", off_by_a_millionth),
-    ("no_box", "squared", "squared_hinge_slack", lambda right, p: p.lam / p.C),
-    ("weak_duality", "hinge", "dual", no_quadratic_term),
-    ("weak_duality", "hard", "dual", no_quadratic_term),
-    ("strong_duality", "hinge", "dual", no_half),
-    ("strong_duality", "hinge", "dual", off_by_a_millionth),
-    ("slackness_margin", "hinge", "margin_slackness", lambda right, p: p.lam * (svm.margin(p) - 1)),
-    ("slackness_xi", "hinge", "xi_slackness", lambda right, p: p.lam * p.xi),
-    ("weights", "hinge", "weights", no_y),
-    ("weights", "hinge", "weights", off_by_a_millionth),
-    ("weights", "rbf", "weights", no_y),
-    ("weights", "rbf", "squared_norm", lambda right, p: p.lam.sum()),
-    ("intercept", "hinge", "intercepts", lambda right, p: 1 - p.w.scores),
-    ("intercept", "rbf", "intercepts", negated),
-    ("intercept", "squared", "intercepts", lambda right, p: p.y - p.w.scores),
-    ("intercept_interval", "interval", "intercepts", negated),
-    ("bounded", "hinge", "bounded_error", lambda right, p: 0 * p.xi),
-    ("bounded", "hinge", "bounded_error", lambda right, p: p.xi),
-    ("decision", "rbf", "decision", lambda right, p: p.samples.inner_sums(p.lam) + p.b),
-]
-SOFTMAX = [
-    ("distribution", "softmax", "softmax", lambda right, z: Approximate(1 / (1 + np.exp(-z)))),
-    ("distribution", "softmax", "softmax", lambda right, z: Approximate(np.exp(z)) / np.exp(z).sum(1, keepdims=True)),
-    ("shift", "softmax", "shifted", lambda right, z, shift: Approximate(z) * shift),
-    ("cross_entropy", "softmax", "cross_entropy", lambda right, z, Y: softmax.logsumexp(z) + (z * Y).sum(axis=1)),
-    ("gradient", "softmax", "gradient", negated),
-    ("gradient", "softmax", "gradient", off_by_a_millionth),
-    ("hessian", "softmax", "hessian_times", lambda right, z, v: softmax.softmax(z) * (1 - softmax.softmax(z)) * v),
-    ("convexity", "softmax", "hessian_times", negated),
-    ("conjugate", "softmax", "entropy", negated),
-    ("conjugate", "softmax", "entropy", lambda right, P: right(P) / math.log(2)),
-    ("dual_function", "softmax", "dual", lambda right, p: (p.C * softmax.entropy(p.P)).sum()),
-    ("dual_function", "no penalty", "dual", off_by_a_millionth),
-    ("weak_duality", "softmax", "dual", lambda right, p: (p.C * softmax.entropy(p.P)).sum()),
-    ("strong_duality", "softmax", "objective", lambda right, p: right(p) + p.W.dot(p.W) / 2),
-    ("strong_duality", "no penalty", "entropy", off_by_a_millionth),
-    ("multipliers", "softmax", "multipliers", negated),
-    ("weights", "softmax", "weights", negated),
-    ("weights", "no penalty", "weights", lambda right, p, lam: right(p, Approximate(p.Y))),
-    ("intercept", "softmax", "intercept_differences", lambda right, log_ratio, scores: log_ratio + scores),
+FLIPPED_TERMS = wrong(steps, "_terms", lambda right, priced: [-term for term in right])
+LOST_MINUS = wrong_entry("NegExpression", "adjoint", lambda weight: -weight)
+DOUBLED = wrong_entry("MulExpression", "adjoint", lambda weight: 2 * weight)
+DOUBLED_SUM = wrong_entry("Promote", "adjoint", lambda weight: 2 * weight)
+TURNED_BOUND = wrong(elimination, "_balanced", lambda right, *given: type(right)(*right.args[::-1]))
+NO_SLACK = wrong(steps, "_as_written", lambda right, constraint: right + 1)
+WRONG_HINGE = wrong(margins, "surplus", lambda right, *given: right - 0.01)
+NO_SQUARE = scaled_value("quad_over_lin", 0)
+SVM_SCALES = ("hinge", "huge C", "tiny C")
+
+# Each is the steps that must fail, the problems, and the slip.
+SLIPS = [
+    ("slack", [*SVM_SCALES, "multiclass"], WRONG_HINGE),
+    ("slack_star", ["nu svr"], WRONG_HINGE),
+    ("lagrangian primal", [*SVM_SCALES, "nu svr", "multiclass"], FLIPPED_TERMS),
+    ("derivative_w", [*SVM_SCALES, "rbf"], DOUBLED),
+    ("derivative_W", ["multiclass"], DOUBLED),
+    ("derivative_b", SVM_SCALES, DOUBLED_SUM),
+    ("derivative_rho", ["nu", "one class"], DOUBLED_SUM),
+    ("derivative_epsilon", ["nu svr"], DOUBLED_SUM),
+    ("derivative_xi", [*SVM_SCALES, "squared"], LOST_MINUS),
+    ("derivative_xi_star", ["nu svr"], LOST_MINUS),
+    ("box", SVM_SCALES, TURNED_BOUND),
+    ("box box_star total", ["nu svr"], wrong(elimination, "_solved", scaled(MILLIONTH))),
+    ("dual_function strong_duality", ["hinge", "rbf", "nu", "softmax"], scaled_value("quad_over_lin", 1 + 1e-5)),
+    ("dual_function", ["hinge"], wrong(svm, "dual", lambda right, *given: (cp.Maximize(2 * right[0].expr), right[1]))),
+    ("weak_duality", ["hinge", "hard", "softmax"], NO_SQUARE),
+    ("slackness_margin slackness_xi", ["hinge"], NO_SLACK),
+    ("slackness_above slackness_below slackness_xi_star", ["nu svr"], NO_SLACK),
+    ("slackness_width", ["nu svr"], wrong(elimination, "_solved", lambda right, *given: right + 1)),
+    ("slackness_level", ["nu"], wrong(elimination, "_solved", lambda right, *given: right + 1)),
+    ("weights", ["hinge", "rbf", "softmax", "multiclass"], scaled_formulas(MILLIONTH)),
+    ("intercept decision", ["hinge", "rbf", "nu svr", "one class"], scaled_formulas(1.001)),
+    ("no_box no_box_star", ["squared svr"], scaled_formulas(1.001)),
+    ("intercept bounded", ["hinge"], wrong(margins, "intercepts", lambda right, y, scores, xi: 1 - scores)),
+    ("intercept", ["squared"], wrong(margins, "intercepts", lambda right, y, scores, xi: y - scores)),
+    ("intercept_interval", ["interval"], wrong(margins, "intercepts", scaled(-1))),
+    ("nearest_margin", ["hard"], wrong(margins, "least", lambda right, values: margins.greatest(values))),
+    ("distribution", ["softmax"], wrong(softmax, "softmax", lambda right, z: Approximate(1 / (1 + np.exp(-z))))),
+    ("shift", ["softmax"], wrong(softmax, "shifted", lambda right, z, shift: Approximate(z) * shift)),
+    ("cross_entropy", ["softmax"], wrong(softmax, "cross_entropy", lambda right, z, Y: softmax.logsumexp(z))),
+    ("gradient multipliers", ["softmax"], wrong(softmax, "gradient", scaled(MILLIONTH))),
+    ("hessian convexity", ["softmax"], wrong(softmax, "hessian_times", lambda right, z, v: softmax.softmax(z) * v)),
+    ("conjugate strong_duality", ["softmax", "no penalty"], scaled_value("log_sum_exp", 1 / math.log(2))),
+    ("weights", ["no penalty"], LOST_MINUS),
+    ("intercept", ["softmax"], wrong(softmax, "intercept_differences", lambda right, ratio, scores: ratio + scores)),
 ]
 
 
 @cache
 def solved(problem):
     solution = cm.solve(PROBLEMS[problem], "fast")
-    assert derive_from(solution).ok
-    return solution
-
-
-@pytest.mark.parametrize(("step", "problem", "formula", "wrong"), SVM + SOFTMAX)
-def test_a_wrong_formula_fails_its_step(monkeypatch, step, problem, formula, wrong):
-    solution, module = solved(problem), svm if isinstance(PROBLEMS[problem], cm.SVMProblem) else softmax
-    right = getattr(module, formula)
-    monkeypatch.setattr(module, formula, lambda *arguments: wrong(right, *arguments))
     derivation = derive_from(solution)
-    assert step in derivation.failed and not derivation.ok
+    assert derivation.ok, derivation
+    return solution, {step.name for step in derivation}
 
 
-@pytest.mark.parametrize("slips", [SVM, SOFTMAX])
-def test_every_step_has_a_wrong_formula_above(slips):
-    steps = {step.name for problem in {slip[1] for slip in slips} for step in derive_from(solved(problem))}
-    assert steps == {slip[0] for slip in slips}
+@pytest.mark.parametrize(
+    ("names", "problem", "slip"), [(names, problem, slip) for names, problems, slip in SLIPS for problem in problems]
+)
+def test_a_slip_fails_its_steps(monkeypatch, names, problem, slip):
+    solution, _ = solved(problem)
+    slip(monkeypatch)
+    assert set(names.split()) <= set(derive_from(solution).failed)
+
+
+def test_every_step_has_a_slip_above():
+    names = {name for problem in PROBLEMS for name in solved(problem)[1]}
+    assert names == {name for slip in SLIPS for name in slip[0].split()}

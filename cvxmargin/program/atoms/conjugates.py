@@ -5,7 +5,7 @@ atom the left side is −t·g(x). `new` makes a dual variable. A function gives 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import cvxpy as cp
@@ -30,6 +30,7 @@ class Conjugate:
     value: Expression | float = 0.0
     constraints: list[Constraint] = field(default_factory=list)
     point: Expression | None = None  # the one argument at which these slopes attain the maximum
+    curvature: Expression | None = None  # of a strictly convex quadratic: that point is the dual variable over this
 
 
 def _is_positive(t: Expression) -> bool:
@@ -56,7 +57,7 @@ def _squares(x: Expression, t: Expression, new: New) -> Conjugate:
     if _is_positive(t):
         scale = number(t)
         value = cp.sum_squares(u) / (4 * scale) if scale else cp.sum(cp.square(u) / (4 * t))
-        return Conjugate([u], -value, point=u / (2 * t))
+        return Conjugate([u], -value, point=u / (2 * t), curvature=2 * t)
     if t.is_constant():
         return Conjugate([cp.multiply(t, u)], -inner(t, cp.square(u)) / 4)
     if t.size == 1:
@@ -96,7 +97,8 @@ def quad_over_lin(node: Expression, t: Expression, new: New) -> Conjugate | None
         if node.size > 1 or number(t) is not None:
             return _squares(x, repeated(node, t), new)
         u, t = new(x), cp.sum(t)
-        return Conjugate([u], -cp.quad_over_lin(u, t) / 4, point=u / (2 * t) if t.is_constant() else None)
+        found = Conjugate([u], -cp.quad_over_lin(u, t) / 4)
+        return replace(found, point=u / (2 * t), curvature=2 * t) if t.is_constant() else found
     if node.size > 1:
         return None
     u, v = new(x), new(y, "s")
@@ -113,8 +115,9 @@ def quad_form(node: Expression, t: Expression, new: New) -> Conjugate:
             raise InputError(f"quad_form's matrix is not semidefinite: it has the eigenvalue {sign * values[0]:.3g}")
     if _is_positive(t) and (is_symmetric(P) or P.parameters()):
         v = new(x)
-        point = v / (2 * t) if known and values[0] > INVERTIBLE * values[-1] else None
-        return Conjugate([sign * (unwrapped(P) @ v)], -sign * cp.sum(node.copy([v, P])) / (4 * t), point=point)
+        found = Conjugate([sign * (unwrapped(P) @ v)], -sign * cp.sum(node.copy([v, P])) / (4 * t))
+        definite = known and values[0] > INVERTIBLE * values[-1]
+        return replace(found, point=v / (2 * t), curvature=2 * t) if definite else found
     if not known:
         raise InputError("quad_form in a constraint needs a small, fixed matrix; write it as sum_squares(F @ x)")
     u, root = new(x), (vectors * np.sqrt(values.clip(0))) @ vectors.T

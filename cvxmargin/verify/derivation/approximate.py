@@ -66,13 +66,6 @@ def approximate(value: Any) -> Approximate:
     return value if isinstance(value, Approximate) else Approximate(value)
 
 
-def maximum(a: Any, b: Any) -> Approximate:
-    """The greater of the two, entry by entry. The error of a clear loser does not count."""
-    a, b = approximate(a), approximate(b)
-    value = np.maximum(a.value, b.value)
-    return Approximate(value, np.maximum(a.value - value + a.error, b.value - value + b.error))
-
-
 def greatest(values: Approximate) -> Approximate:
     top = values.value.max()
     return Approximate(top, (values.value - top + values.error).max())

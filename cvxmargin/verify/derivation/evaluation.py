@@ -1,46 +1,58 @@
 """The value of a cvxpy expression at a point, with its rounding error. The expression is not touched."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
-from ...base.arrays import Array, dense, rounding
+from ...base.arrays import Array, Matrix, dense, rounding
 from ...program.atoms.table import entry
-from ...program.trees import Expression, kind
+from ...program.trees import Expression, kind, nodes
 from .approximate import Approximate
-from .tolerances import CONIC_OPTIMUM
+from .tolerances import CONIC_OPTIMUM, NUDGE
 
-Values = dict[int, Array]  # by cvxpy's id of each variable
+
+class Sized(NamedTuple):
+    """A value, and what it would be if none of its terms cancelled."""
+
+    value: Matrix
+    size: Matrix
+
+
+Values = dict[int, Array | Sized]  # by cvxpy's id of each variable, and of any parameter that has no value of its own
 _NEEDS_POSITIVE = {"entr", "rel_entr", "kl_div", "GeoMean"}
 
 
 def evaluate(node: Expression, values: Values, affine_part: bool = False) -> Approximate:
     """With `affine_part`, each nonlinear atom of the variables counts as zero."""
-    value, size = _value_and_size(node, values, affine_part)
-    return Approximate(dense(value), 64 * rounding(node.size) * dense(size))
+    value, size = sized(node, values, affine_part)
+    longest = max(max(part.shape, default=1) for part in nodes([node]))
+    return Approximate(dense(value), 2 * rounding(longest) * dense(size))
 
 
-def size_of(node: Expression, values: Values) -> Array:
-    """What the value would be if none of its terms cancelled."""
-    return dense(_value_and_size(node, values, False)[1])
-
-
-def _value_and_size(node: Expression, values: Values, affine_part: bool) -> tuple[Array, Array]:
+def sized(node: Expression, values: Values, affine_part: bool = False) -> Sized:
     if not node.args:
-        value = values[node.id] if kind(node) == "Variable" else node.value
+        value = values[node.id] if getattr(node, "id", None) in values else node.value
+        if isinstance(value, Sized):
+            return value
         value = value if sparse.issparse(value) else np.asarray(value, float)
-        return value, abs(value)
+        return Sized(value, abs(value))
     if affine_part and not entry(node).adjoint and not node.is_constant():
-        return np.zeros(node.shape), np.zeros(node.shape)
-    arguments, sizes = map(list, zip(*(_value_and_size(x, values, affine_part) for x in node.args), strict=True))
+        return Sized(np.zeros(node.shape), np.zeros(node.shape))
+    arguments, sizes = map(list, zip(*(sized(x, values, affine_part) for x in node.args), strict=True))
     if entry(node).adjoint:
         sizes[1:] = [abs(arguments[1])] if kind(node) == "DivExpression" else sizes[1:]
-        return _numeric(node, arguments), abs(_numeric(node, sizes))
+        return Sized(_numeric(node, arguments), abs(_numeric(node, sizes)))
     arguments = [dense(x) for x in arguments]
     if _needs_positive(node):  # a solver may end just outside the domain
         arguments = [np.where((x <= 0) & (x > -CONIC_OPTIMUM), np.finfo(float).tiny ** 0.5, x) for x in arguments]
     value = _numeric(node, arguments)
-    moved = _numeric(node, [x + CONIC_OPTIMUM * dense(size) for x, size in zip(arguments, sizes, strict=True)])
-    return value, abs(value) + np.nan_to_num(abs(moved - value), posinf=0) / CONIC_OPTIMUM
+    size = abs(value)
+    for place, (x, reach) in enumerate(zip(arguments, sizes, strict=True)):
+        if node.args[place].variables():
+            nudged = [*arguments[:place], x + NUDGE * np.copysign(dense(reach), x), *arguments[place + 1 :]]
+            size = size + np.nan_to_num(abs(_numeric(node, nudged) - value), posinf=0) / NUDGE
+    return Sized(value, size)
 
 
 def _needs_positive(node: Expression) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,7 @@ from ...base.numbers import quoted, show
 from .approximate import approximate
 from .tolerances import SHARP_STEP, STEP_SAFETY
 
-
-class Wording(NamedTuple):
-    title: str
-    explanation: str
-    text: str
-    latex: str
+OPTIMUM = "the optimum"
 
 
 @dataclass(frozen=True)
@@ -95,7 +90,7 @@ class Step(Displayed):
         )
 
 
-def judge(name: str, wording: Wording, comparisons: Iterable[Sides]) -> Step:
+def judge(name: str, title: str, explanation: str, typeset: Formula, comparisons: Iterable[Sides]) -> Step:
     """Compare the sides at every point and in every entry, and keep the worst."""
     found, sharp = [], False
     for sides in comparisons:
@@ -112,8 +107,7 @@ def judge(name: str, wording: Wording, comparisons: Iterable[Sides]) -> Step:
         where = f"{sides.point}, {sides.place(int(worst[0]))}" if sides.place else sides.point
         values = float(left[worst]), sides.relation, float(right[worst]), where
         found.append((rank[worst], (*values, float(np.maximum(excess[worst], 0)), float(allowed[worst]))))
-    title, explanation, text, latex = wording
-    return Step(name, title, explanation, Formula(text, latex), *max(found, key=lambda entry: entry[0])[1], sharp)
+    return Step(name, title, explanation, typeset, *max(found, key=lambda entry: entry[0])[1], sharp)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -17,13 +17,12 @@ def innermost(program: Program) -> tuple[float, Values] | None:
     The domains of the atoms count as constraints. The margin is NaN if the solver gives no answer.
     """
     given = [*program.constraints.values(), *(c for x in program.variables.values() for c in declared(x, []))]
-    atoms = [node for node in nodes([program.objective, *(x for c in given for x in c.args)]) if node.args]
-    domains = [c for atom in atoms for c in atom._domain() if c.variables() and c.is_dcp()]
+    domains = domain([program.objective, *given])
     if not domains and all(map(_is_affine, given)):
         return None
     margin = cp.Variable()
     constraints = [c if _is_affine(c) else _tightened(c, margin) for c in given]
-    constraints += [_tightened(c, margin) for c in domains]
+    constraints += [_tightened(c, margin) for c in domains if c.is_dcp()]
     copies = {x.id: cp.Variable(x.shape, **x.attributes) for x in program.variables.values()}
     search = cp.Problem(cp.Maximize(margin), [margin <= 1, *(substituted(c, copies) for c in constraints)])
     if run_solver(search) != cp.OPTIMAL:
@@ -31,6 +30,12 @@ def innermost(program: Program) -> tuple[float, Values] | None:
     return float(margin.value), {
         key: np.zeros(x.shape) if x.value is None else dense(x.value) for key, x in copies.items()
     }
+
+
+def domain(parts: list[Expression | Constraint]) -> list[Constraint]:
+    """What the atoms in these parts require of the variables, as a logarithm does."""
+    atoms = [node for node in nodes(parts) if node.args and not isinstance(node, cp.Constraint)]
+    return [c for atom in atoms for c in atom._domain() if c.variables()]
 
 
 def _is_affine(constraint: Constraint) -> bool:

@@ -7,5 +7,6 @@ CONIC_OPTIMUM = 1e-6  # a conic solver's objective is this close to the optimum,
 CONIC_FLOOR = 1e-9  # the solver is asked for an absolute accuracy of a tenth of this
 STRICTLY_INSIDE = 1e-6  # a smaller margin could be the solver's own error
 
-DRAWN_SAMPLES = 200  # an identity holds on any samples, and this many keep their Gram matrix cheap
-MODEL_SAMPLES = 400  # a family that is derived through its cvxpy model uses this many, which solve in a second
+NUDGE = 1e-12  # a change of this share in an argument shows how its rounding error passes through a function
+
+DRAWN_SAMPLES = 200  # a step that holds sample by sample, and is costly on many, is tried on this many

@@ -1,0 +1,201 @@
+"""Each sort of step, set beside another route to the same numbers. What is printed is what is evaluated."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base.arrays import Array
+from ...program.algebra import is_symmetric
+from ...program.elimination import Eliminated
+from ...program.lagrangian import Replaced
+from ...program.steps import Claim, Story
+from ...program.trees import Constraint, Expression, kind
+from .approximate import Approximate
+from .evaluation import Values, evaluate, sized
+from .result import OPTIMUM, Sides, Step, judge
+from .slater import domain
+
+
+class Entries(NamedTuple):
+    """What is known of the entries of one variable at the optimum."""
+
+    place: Callable[[int], str] | None = None  # names an index of the first axis
+    doubt: Array | float = 0.0  # how far the solver may have left each
+    unit: Array | float = 0.0  # a difference in it that matters
+
+
+@dataclass(frozen=True, eq=False)
+class Checks:
+    """The checks of a story at an optimum. Each method is named after the sort of claim that it suits."""
+
+    story: Story
+    best: Values  # the data, and the optimal variables of the primal and the dual
+    entries: dict[int, Entries]
+    gap: float  # how far the solver may have left either objective
+    unit: float  # a difference in the objective that matters
+    feasible: dict[str, Values]  # other feasible points of the primal, by name
+    rng: np.random.Generator
+
+    def step(self, claim: Claim, *more: Sides) -> Step:
+        comparisons = [*getattr(self, claim.sort)(*claim.about), *more]
+        return judge(claim.name, claim.title, claim.explanation, claim.typeset, comparisons)
+
+    def lagrangian(self, printed: list[Expression]) -> Iterator[Sides]:
+        """L as it is printed, against the constraints as the user wrote them."""
+        L = self.story.lagrangian
+        for name, point in self._points_in_the_domain():
+            given = evaluate(L.program.objective, point).sum() * L.program.sense
+            for constraint in L.program.constraints.values():
+                cone = kind(constraint) not in ("Equality", "Zero", "Inequality", "NonPos")
+                parts = constraint.args if cone else [constraint.expr]
+                for multiplier, part in zip(L.multipliers[id(constraint)], parts, strict=True):
+                    given += _inner(multiplier, part, point) * (-1 if cone else 1)
+            given += sum(_inner(*pair, point) for one in L.priced[L.given :] if not one.inner for pair in one.pairs)
+            yield Sides(_total(printed, point), given, name)
+
+    def primal(self, printed: list[Expression]) -> Iterator[Sides]:
+        """With multipliers up to a cap, the greatest L is the objective plus that cap times the violations."""
+        L = self.story.lagrangian
+        for name, point in self._points_in_the_domain():
+            cap = max(abs(sized(one.multipliers[0], point).value).max() for one in self.story.priced)
+            greatest, worst, others = evaluate(L.program.objective, point).sum() * L.program.sense, {}, {}
+            for one in self.story.priced:
+                lam, excess = one.multipliers[0], evaluate(one.constraint.expr, point)
+                worst[lam.id] = cap * np.sign(excess.value).clip(0 if one.cone else -1)
+                others[lam.id] = cap * self.rng.uniform(0 if one.cone else -1, 1, lam.shape)
+                violation = np.maximum(excess.value, 0) if one.cone else abs(excess.value)
+                greatest += Approximate(np.asarray(violation), excess.error).sum() * cap
+            yield Sides(_total(printed, point | worst), greatest, name)
+            yield Sides(_total(printed, point | others), greatest, name, relation="≤")
+
+    def conjugate(self, one: Replaced, printed: list[Expression]) -> Iterator[Sides]:
+        """The optimal slopes attain the atom's value, and give less than it elsewhere."""
+        at = self.best
+        yield self.at_optimum(_inner(one.weight, one.node, at), _total(printed, at))
+        if not domain([one.node]):
+            for share in (1e-2, 1):
+                at = self._moved(share)
+                sides = _total(printed, at), _inner(one.weight, one.node, at)
+                # The slopes meet their constraints only as closely as the solver met the optimum.
+                reach = sum(sized(x, at).size.sum() for x in one.node.args) * self.gap / self.unit
+                yield Sides(*sides, "a random point", relation="≤", allowance=self.gap + reach)
+
+    def derivative(self, x: Expression, printed: Expression) -> Iterator[Sides]:
+        """L is at most quadratic in x, so a central difference is exact but for rounding."""
+        L = self.story.lagrangian
+        others = {key: np.zeros(other.shape) for key, other in L.primal.items()}  # their terms would drown this one
+        for number, scaled in enumerate((False, True), 1):
+            point = self.best | others | self._random([x, *L.unknowns.values()], scaled)
+            here, step = sized(x, point).value, self._random([x], scaled)[x.id]
+            above, below = (self._varying(point | {x.id: here + sign * step}) for sign in (1, -1))
+            yield Sides((above - below) / 2, (evaluate(printed, point) * step).sum(), f"random point {number}")
+
+    def eliminate(self, step: Eliminated, bounds: list[Constraint]) -> Iterator[Sides]:
+        """With this value, L no longer depends on the primal variable, and a bound says that it is not negative."""
+        L, x = self.story.lagrangian, step.source
+        point = self.best | self._random([*L.primal.values(), *L.unknowns.values()], scaled=True)
+        point[step.variable.id] = sized(step.value, point)
+        there = (self._varying(point | self._random([x])) for _ in range(2))
+        yield Sides(next(there), next(there), "two random points", unit=self.unit)
+        for later in reversed(self.story.reduction.eliminated):
+            point[later.variable.id] = sized(later.value, point)
+        for bound in bounds:
+            yield self.each(
+                step.variable, evaluate(step.variable, point), -evaluate(bound.expr, point), "a random point"
+            )
+
+    def dual_function(self) -> Iterator[Sides]:
+        L, smooth = self.story.lagrangian, self.story.smooth
+        point = self._moved(1 / 4) | {key: sized(self.story.formulas[key], self.best).value for key in smooth}
+        conjugated = [one for one in L.replaced if all(one is not other for other in smooth.values())]
+        value = self._varying(point) + _total([one.conjugate.value for one in conjugated], point)
+        where = "the optimal multipliers, with L's linear variables at random"
+        yield Sides(value, self.bound, where, allowance=self.gap, unit=self.unit)
+
+    @property
+    def bound(self) -> Approximate:
+        """D at the dual's optimum."""
+        return evaluate(self.story.reduction.objective, self.best)
+
+    def weak_duality(self) -> Iterator[Sides]:
+        program = self.story.lagrangian.program
+        for name, point in (self.feasible or {OPTIMUM: {}}).items():
+            pair = self.bound * program.sense, evaluate(program.objective, self.best | point).sum()
+            low, high = pair[:: program.sense]
+            yield Sides(low, high, name, relation="≤", allowance=self.gap, unit=self.unit)
+
+    def strong_duality(self) -> Iterator[Sides]:
+        program = self.story.lagrangian.program
+        yield self.at_optimum(evaluate(program.objective, self.best).sum(), self.bound * program.sense)
+
+    def slackness(self, lam: Expression, printed: Expression) -> Iterator[Sides]:
+        """These products add up to the duality gap, so none is larger than it."""
+        place = self.entries.get(lam.id, Entries()).place if printed.shape else None
+        yield Sides(evaluate(printed, self.best), 0, OPTIMUM, place, allowance=self.gap, unit=self.unit)
+
+    def recover(self, x: Expression, printed: Expression) -> Iterator[Sides]:
+        yield self.each(x, evaluate(x, self.best), evaluate(printed, self.best))
+
+    def at_optimum(self, left: Approximate, right: Approximate) -> Sides:
+        """Two numbers in the objective's unit."""
+        return Sides(left, right, OPTIMUM, allowance=self.gap, unit=self.unit)
+
+    def each(self, x: Expression, left: Approximate, right: Approximate, point: str = OPTIMUM) -> Sides:
+        """Two arrays in the shape and the unit of x."""
+        place, doubt, unit = self.entries.get(x.id, Entries())
+        return Sides(left, right, point, place, allowance=doubt if point == OPTIMUM else 0, unit=unit)
+
+    def _varying(self, point: Values) -> Approximate:
+        """L, computed forwards, but for the conjugates' values, in which no primal variable occurs."""
+        smooth = self.story.smooth.values()
+        slopes = {id(slope) for one in smooth for slope in one.conjugate.slopes}
+        value = sum((_inner(one.weight, one.node, point) for one in smooth), Approximate(np.zeros(())))
+        for weight, node in self.story.lagrangian.roots:
+            if id(weight) not in slopes:
+                value += (evaluate(weight, point) * evaluate(node, point, affine_part=True)).sum()
+        return value
+
+    def _points_in_the_domain(self) -> Iterator[tuple[str, Values]]:
+        L = self.story.lagrangian
+        yield f"{OPTIMUM}, with random multipliers", self.best | self._random(L.unknowns.values(), scaled=True)
+        point = self.best | self._random([*L.primal.values(), *L.unknowns.values()])
+        if not domain([L.program.objective, *L.program.constraints.values()]):
+            yield "a random point", point
+
+    def _moved(self, share: float) -> Values:
+        steps = self._random(self.story.lagrangian.primal.values(), scaled=True)
+        primal = self.story.lagrangian.primal
+        return self.best | {key: sized(primal[key], self.best).value + share * step for key, step in steps.items()}
+
+    def _random(self, variables: Iterable[Expression], scaled: bool = False) -> dict[int, Array]:
+        """Values of about 1, or if `scaled` about as large as at the optimum."""
+        point = {}
+        for x in variables:
+            scale = abs(sized(x, self.best).value).max() if scaled else 1
+            value = np.asarray(self.rng.normal(size=x.shape) * scale)
+            if x.attributes["diag"] or x.attributes["sparsity"]:
+                mask = np.zeros(x.shape)
+                mask[np.diag_indices(x.shape[0]) if x.attributes["diag"] else tuple(x.sparse_idx)] = 1
+                value = value * mask
+            point[x.id] = (value + value.T) / 2 if is_symmetric(x) else value
+        return point
+
+
+def with_eliminated(story: Story, values: Values) -> Values:
+    """The same values, with zero for what a solver never saw, and with the dual variables that dropped out."""
+    L = story.lagrangian
+    best: Values = {key: np.zeros(x.shape) for key, x in (L.primal | L.unknowns).items()} | values
+    for step in reversed(story.reduction.eliminated):
+        if step.variable.id not in values:
+            best[step.variable.id] = sized(step.value, best).value
+    return best
+
+
+def _inner(weight: Expression, node: Expression, point: Values) -> Approximate:
+    return (evaluate(weight, point) * evaluate(node, point)).sum()
+
+
+def _total(summands: list[Expression], point: Values) -> Approximate:
+    return sum((evaluate(summand, point).sum() for summand in summands), Approximate(np.zeros(())))
