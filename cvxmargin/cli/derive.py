@@ -2,7 +2,7 @@
 
 import click
 
-from .output import json_option, print_json
+from .output import json_option, print_json, problem_json
 from .problem import DataRequest, ModelRequest, cost_option, data_options, model_options
 
 _STEP_FIELDS = (
@@ -16,7 +16,7 @@ _STEP_FIELDS = (
 @model_options
 @data_options
 @json_option
-def command(data: DataRequest, model: ModelRequest, cost: str, as_json: bool) -> None:
+def command(data: DataRequest, model: ModelRequest, cost: str | None, as_json: bool) -> None:
     """Check the textbook derivation, step by step, on your data.
 
     FILE is a table, a workbook or a LIBSVM file, or - for standard input.
@@ -29,11 +29,7 @@ def command(data: DataRequest, model: ModelRequest, cost: str, as_json: bool) ->
     if as_json:
         print_json(
             {
-                "model": "svm" if isinstance(problem, cm.SVMProblem) else "softmax",
-                "samples": problem.X.shape[0],
-                "features": problem.X.shape[1],
-                "classes": problem.classes,
-                "C": problem.C,
+                **problem_json(problem),
                 "dropped": dataset.dropped,
                 "ok": derivation.ok,
                 "steps": [{name: getattr(step, name) for name in _STEP_FIELDS} for step in derivation.steps],

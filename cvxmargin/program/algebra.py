@@ -33,13 +33,17 @@ def fingerprint(node: Any) -> Hashable:
             if isinstance(node, cp.Constraint):  # its data ends with its id
                 data = [getattr(node, name, None) for name in ("axis", "alpha")]
             parts = node.value if isinstance(node, cp.Constant) else [node.args, data]
-            node._fingerprint = id(node), hashlib.sha256(repr((kind(node), fingerprint(parts))).encode()).hexdigest()
+            node._fingerprint = (
+                id(node),
+                hashlib.sha256(repr((kind(node), node.shape, fingerprint(parts))).encode()).hexdigest(),
+            )
         return node._fingerprint[1]
     if sparse.issparse(node):
         node = sparse.coo_array(node)
         return node.shape, fingerprint([*node.coords, node.data])
     if isinstance(node, np.ndarray | np.number):
-        return node.shape, hashlib.sha256(np.asarray(node, float).tobytes()).hexdigest()
+        is_mask = node.dtype == bool  # as an index, [True, True] is not [1, 1]
+        return node.shape, is_mask, hashlib.sha256(np.asarray(node, float).tobytes()).hexdigest()
     return tuple(map(fingerprint, node)) if isinstance(node, list | tuple) else repr(node)
 
 

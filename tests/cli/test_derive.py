@@ -34,6 +34,8 @@ def test_json_holds_each_step_with_both_sides(cli):
         ("", "conjugate"),
         ("--classes setosa,virginica -C inf", "nearest_margin"),
         ("--classes versicolor,virginica --kernel rbf --loss squared_hinge --standardize", "no_box"),
+        ("--classes versicolor,virginica --model nu-svm --nu 0.3", "total"),
+        ("--model multiclass-svm", "derivative_W"),
     ],
 )
 def test_options_choose_the_variant(cli, iris, options, step):
