@@ -64,7 +64,8 @@ def axes(ax: Axes | None) -> Axes:
 def caption(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
     heading = ax.set_title("", fontsize=10 * zoom(ax), loc="center")
     width = max(_LEAST_LINE, int(ax.bbox.width * 72 / ax.figure.dpi / (_LETTER * float(heading.get_fontsize()))))
-    write(heading, "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in title.splitlines()))
+    lines = title.replace(" = ", "\xa0=\xa0").splitlines()  # an equation stays on one line
+    write(heading, "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in lines).replace("\xa0", " "))
     write(ax.set_xlabel(""), textwrap.fill(xlabel, width))
     write(ax.set_ylabel(""), textwrap.fill(ylabel, width))
 

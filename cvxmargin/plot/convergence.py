@@ -4,20 +4,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..kkt import SoftmaxSolution, SVMSolution
 from ..kkt.report import relative_gap
+from ..kkt.solution import Solution
 from ..solvers.routes import objective_history
 from .canvas import Entry, add_legend, axes, caption, make_room, require
 from .style import COLOURS, SHADE, ink
 from .text import number
 
-_TALLEST = 4  # times the optimum; early iterates can be thousands of times larger
+_TALLEST = 3  # times the optimum's size, above it; early iterates can be thousands of times larger
 _RESOLVED = 1e-9  # relative distances below this share the middle of the logarithmic axis
 
 
-def convergence(
-    solution: SVMSolution | SoftmaxSolution, ax: Axes | None = None, *, log: bool = False, legend: bool = True
-) -> Axes:
+def convergence(solution: Solution, ax: Axes | None = None, *, log: bool = False, legend: bool = True) -> Axes:
     """Primal values from above and dual values from below, closing on the optimum.
 
     The problem is solved again by the fast route, and both objectives are evaluated at each of its iterates.
@@ -25,7 +23,7 @@ def convergence(
 
     Parameters
     ----------
-    solution : SVMSolution or SoftmaxSolution
+    solution : the solution of any built-in problem
     ax : matplotlib Axes, optional
     log : bool
         Draw (value − optimum)/optimum on a two-sided logarithmic axis, which shows the first and last steps too.
@@ -38,10 +36,10 @@ def convergence(
     >>> [text.get_text() for text in convergence(solution).get_legend().get_texts()][:3]
     ['primal', 'dual', 'optimum 2.48']
     """
-    require(solution, SVMSolution | SoftmaxSolution, "convergence", "a solution, such as cm.solve(problem)")
+    require(solution, Solution, "convergence", "a solution, such as cm.solve(problem)")
     values, optimum = np.array(objective_history(solution.problem.in_floats), float), float(solution.objective)
-    ax, steps = axes(ax), np.arange(len(values))
-    primal, dual = ((values - optimum) / (optimum or 1) if log else values).T
+    ax, steps, size = axes(ax), np.arange(len(values)), abs(optimum) or 1
+    primal, dual = ((values - optimum) / size if log else values).T
     level = 0 if log else optimum
     if log:
         ax.set_yscale("symlog", linthresh=_RESOLVED)
@@ -51,8 +49,8 @@ def convergence(
         ax.set_yticks([], minor=True)
         ax.set_ylim(3 * min(dual[np.isfinite(dual)].min(initial=0), -1), 3 * reach)
     else:
-        top = min(primal[np.isfinite(primal)].max(initial=1.05 * optimum), _TALLEST * optimum)
-        bottom = max(dual.min(), -optimum)
+        top = min(primal[np.isfinite(primal)].max(initial=optimum + 0.05 * size), optimum + _TALLEST * size)
+        bottom = max(dual.min(), optimum - 2 * size)
         padding = 0.06 * (top - bottom) or 1
         ax.set_ylim(bottom - padding, top + padding)
     entries: list[Entry] = []
@@ -61,7 +59,7 @@ def convergence(
         entries.append((line, label))
     best = ax.axhline(level, color=ink(ax), linewidth=1, linestyle="--", zorder=1, label="optimum")
     gap = ax.fill_between(steps, dual, np.where(primal == np.inf, np.nan, primal), color=SHADE, alpha=0.15, linewidth=0)
-    entries += [(best, f"optimum {number(optimum, 6)}"), (gap, "duality gap")]
+    entries += [(best, f"optimum {number(optimum, 6)}"), (gap, "primal − dual")]
     if (infeasible := steps[primal == np.inf]).size:
         spans = [ax.axvspan(step - 0.5, step + 0.5, color="#0072B218", linewidth=0) for step in infeasible]
         entries.append((spans[0], "infeasible: primal = ∞"))
@@ -71,5 +69,5 @@ def convergence(
     title = f"Primal and dual close on the optimum\nLast relative gap {number(relative_gap(*values[-1]), 2)}"
     if any(np.isfinite(value) and not low <= value <= high for value in (*primal, *dual)):
         title += "; some values off the scale"
-    caption(ax, title, "solver iteration", "(value − optimum) / optimum" if log else "objective value")
+    caption(ax, title, "solver iteration", "(value − optimum) / |optimum|" if log else "objective value")
     return ax

@@ -8,7 +8,7 @@ from ..models.problem import Problem
 from . import samples
 from .canvas import axes, frame, require
 from .labels import label_samples, read_labels
-from .view import feature_view, projection
+from .view import plain_view
 
 
 def data(
@@ -16,7 +16,7 @@ def data(
 ) -> Axes:
     """The samples alone, to pose the question before `boundary` shows the answer. Nothing is solved.
 
-    Past two features, the axes are the samples' first two principal components.
+    Past two features, the axes are the samples' first two principal components. A regression has y upwards.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ def data(
     """
     require(problem, Problem, "data", "a problem, such as cm.SVMProblem(X, y) or solution.problem")
     texts = read_labels(labels, problem)
-    ax, view, rows = axes(ax), feature_view(problem) or projection(problem, None), samples.choose(problem)
+    ax, view, rows = axes(ax), plain_view(problem), samples.choose(problem)
     entries = samples.class_entries(problem)
     entries += samples.scatter(ax, problem, view.points, rows, 70 * samples.thinning(len(rows)))
     frame(ax, view.points[rows], entries if legend else [], to_scale=view.kind == "features")

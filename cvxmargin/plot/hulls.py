@@ -10,9 +10,10 @@ from matplotlib.patches import Patch, Polygon
 from ..base.arrays import Array
 from ..base.inputs import floats
 from ..base.tolerances import RELATIVE
-from ..kkt import SVMSolution
+from ..kkt.solution import MarginSolution
+from ..models.problem import Problem
 from . import samples
-from .canvas import Entry, axes, frame, require
+from .canvas import Entry, NoSuchFigure, axes, frame, require
 from .style import COLOURS, GREY, ink
 from .text import number
 from .view import View, along_w, feature_view, projection
@@ -22,17 +23,17 @@ from .view import View, along_w, feature_view, projection
 _FINE, _COARSE, _MANY = 1e-4, 1e-3, 10_000
 
 
-def hulls(solution: SVMSolution, ax: Axes | None = None, *, legend: bool = True) -> Axes:
+def hulls(solution: MarginSolution, ax: Axes | None = None, *, legend: bool = True) -> Axes:
     """The two classes' reduced convex hulls, and their closest points.
 
     With s = ½ Σ λᵢ, the weights λᵢ/s average each class to a point, and none exceeds Cᵢ/s. All such averages
     form the class's reduced hull. The dual picks the closest two, p₊ and p₋, and w = s(p₊ − p₋).
-    Without an intercept there is one hull, that of the yᵢxᵢ, and its point closest to the origin.
+    Without an intercept, or with one class, there is one hull, that of the yᵢxᵢ, and its point closest to the origin.
     Past two features, with a kernel or with the squared hinge, the picture is a projection that keeps that distance.
 
     Parameters
     ----------
-    solution : SVMSolution
+    solution : that of an SVM, a ν-SVM or a one-class SVM
     ax : matplotlib Axes, optional
     legend : bool
 
@@ -44,13 +45,15 @@ def hulls(solution: SVMSolution, ax: Axes | None = None, *, legend: bool = True)
     Hard-margin SVM
     The convex hulls are 3 apart
     """
-    require(solution, SVMSolution, "hulls", "the solution of an SVMProblem")
+    require(solution, MarginSolution, "hulls", wanted := "the solution of an SVM, a ν-SVM or a one-class SVM")
+    if solution.lam.ndim > 1:
+        raise NoSuchFigure(f"plot.hulls was given a regression, which has no classes; give it {wanted}")
     ax, problem, view = axes(ax), solution.problem.in_floats, _view(solution)
     lam, points = floats(solution.lam), view.points
     if problem.fit_intercept:
-        groups = [(problem.counted & (problem.y == sign), COLOURS[sign > 0]) for sign in (-1, 1)]
+        groups = [(problem.counted & (problem.signs == sign), COLOURS[sign > 0]) for sign in (-1, 1)]
     else:
-        points, groups = points * problem.y[:, None], [(problem.counted, GREY)]
+        points, groups = points * problem.signs[:, None], [(problem.counted, GREY)]
     rows = samples.choose(problem)
     entries = samples.class_entries(problem)
     entries += samples.scatter(ax, problem, points, rows, 40 * samples.thinning(len(rows)))
@@ -76,11 +79,15 @@ def hulls(solution: SVMSolution, ax: Axes | None = None, *, legend: bool = True)
 
     distance = np.linalg.norm(across) if along_w(solution)[1] or problem.squared_hinge else 0
     title = samples.model_name(problem) + samples.projected(problem, view)
-    title += f"\n{_summary(problem.fit_intercept, reduced, float(distance))}"
+    title += f"\n{_summary(problem, reduced, float(distance))}"
     # If every λ of a class is at its bound, only one average is allowed, and a star hides that hull.
     if single := sum(np.isclose(problem.caps[members].sum(), total, rtol=RELATIVE, atol=0) for members, _ in groups):
         title += f"; {'each' if single > 1 else 'one' if problem.fit_intercept else 'it'} is a single point"
-    labels = view.labels if problem.fit_intercept else (f"y · {view.labels[0]}", f"y · {view.labels[1]}")
+    labels = (
+        view.labels
+        if problem.fit_intercept or not problem.TARGETS
+        else (f"y · {view.labels[0]}", f"y · {view.labels[1]}")
+    )
     if view.kind == "line":
         labels = (labels[0], "")
         ax.set_yticks([])
@@ -88,13 +95,13 @@ def hulls(solution: SVMSolution, ax: Axes | None = None, *, legend: bool = True)
     return ax
 
 
-def _view(solution: SVMSolution) -> View:
+def _view(solution: MarginSolution) -> View:
     """A linear map of the space that the hulls live in, which keeps the direction of w."""
     problem, (along, norm) = solution.problem.in_floats, along_w(solution)
     if problem.squared_hinge:
         # This is a hard margin once each sample has an axis of its own, on which it lies at 1/√(2Cᵢ).
         lam = floats(solution.lam)
-        scores = problem.ridge * lam * problem.y + (0 if along is None else along * norm)
+        scores = problem.ridge * lam * problem.signs + (0 if along is None else along * norm)
         view = projection(problem, along)
         points = np.column_stack([scores / (norm**2 + problem.ridge @ lam**2) ** 0.5, view.points[:, 1]])
         return View("projection", points, ("distance along w, with one more axis for each slack", view.labels[1]))
@@ -138,9 +145,9 @@ def _hull_entries(reduced: bool) -> list[Entry]:
     return [(filled, "reduced hull"), (Patch(fill=False, edgecolor=GREY, linestyle=":", linewidth=1.2), "convex hull")]
 
 
-def _summary(two: bool, reduced: bool, distance: float) -> str:
+def _summary(problem: Problem, reduced: bool, distance: float) -> str:
     hull = "reduced hull" if reduced else "convex hull"
-    if two:
+    if problem.fit_intercept:
         return f"The {hull}s are {number(distance)} apart" if distance else f"The {hull}s meet, so w = 0"
     place = f"is {number(distance)} from the origin" if distance else "holds the origin, so w = 0"
-    return f"The {hull} of the yᵢxᵢ {place}"
+    return f"The {hull} of the {'yᵢxᵢ' if problem.TARGETS else 'samples'} {place}"

@@ -1,4 +1,4 @@
-"""Where each class of a softmax regression is the likeliest."""
+"""Where each class has the highest score, in softmax regression or the multiclass SVM."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,20 +12,19 @@ from matplotlib.patches import Polygon
 from ..base.arrays import Array
 from ..base.logits import softmax
 from ..base.tolerances import RELATIVE
-from ..kkt import SoftmaxSolution
+from ..kkt.solution import ScoresSolution
 from . import samples
-from .canvas import axes, frame, grid, require
+from .canvas import axes, frame, grid, require, symbol
 from .labels import label_samples, read_labels
-from .style import GREY, colour, ink
-from .text import number
-from .view import softmax_view
+from .style import GREY, colour, ink, paper
+from .view import scores_view
 
 _SURE = 0.9  # the probability whose contour is drawn
 _GRID_SIDE = 150
 
 
 def regions(
-    solution: SoftmaxSolution,
+    solution: ScoresSolution,
     ax: Axes | None = None,
     *,
     labels: str | Sequence[object] | None = None,
@@ -33,14 +32,15 @@ def regions(
 ) -> Axes:
     """The region in which each class is predicted, the contour of probability 0.9, and the samples.
 
+    For the multiclass SVM the contour is the margin, where a class leads by 1, and support vectors are filled.
     Past two features the picture is a plane of logits, which is exact for up to three classes. With more, the
     title says how much of the logits' variance it holds. Rings always mark the full model's mistakes.
 
     Parameters
     ----------
-    solution : SoftmaxSolution
+    solution : that of a SoftmaxProblem or a MulticlassSVMProblem
     ax : matplotlib Axes, optional
-    labels : "number" or a sequence with a text for each sample, optional
+    labels : "number", "lam" for the multiclass SVM, or a sequence with a text for each sample, optional
     legend : bool
 
     Examples
@@ -50,16 +50,22 @@ def regions(
     >>> len(regions(solution).patches)
     3
     """
-    require(solution, SoftmaxSolution, "regions", "the solution of a SoftmaxProblem; plot.boundary draws an SVM")
-    texts = read_labels(labels, solution.problem)
-    ax, problem, view = axes(ax), solution.problem, softmax_view(solution)
-    assert solution.report.samples is not None
-    wrong = (solution.report.samples["predicted"] != problem.labels) & problem.counted
+    require(solution, ScoresSolution, "regions", "a softmax or multiclass solution; plot.boundary draws any other")
+    table = solution.report.samples
+    assert table is not None
+    lam = table.get("lam")  # only an SVM has one multiplier, a sum, for each sample
+    texts = read_labels(labels, solution.problem, lam)
+    ax, problem, view = axes(ax), solution.problem, scores_view(solution)
+    wrong = (table["predicted"] != problem.labels) & problem.counted
     rows = samples.choose(problem)
     area = 55 * samples.thinning(len(rows))
-    entries = samples.class_entries(problem) + samples.scatter(ax, problem, view.points, rows, area)
+    entries = samples.class_entries(problem) + samples.scatter(
+        ax, problem, view.points, rows, area, lam is None or lam > 0
+    )
+    entries += [(symbol("o", paper(ax), GREY, 6), "λ = 0")] * (lam is not None)
     entries += samples.ring(ax, view.points[rows[wrong[rows]]], (area**0.5 * 1.6 + 1) ** 2, "misclassified")
-    entries.append((Line2D([], [], color=GREY, linewidth=1, linestyle="--"), f"probability {_SURE}"))
+    sure, level, words = (_likeliest, _SURE, f"probability {_SURE}") if lam is None else (_lead, 1, "a lead of 1")
+    entries.append((Line2D([], [], color=GREY, linewidth=1, linestyle="--"), words))
     corners = frame(ax, view.points[rows], entries if legend else [], to_scale=view.kind == "features")
 
     window = grid(corners, 2)[2][[0, 1, 3, 2]]
@@ -69,17 +75,24 @@ def regions(
             style: dict[str, Any] = {"facecolor": to_rgba(colour(index), 0.15), "edgecolor": ink(ax), "linewidth": 1.2}
             ax.add_patch(Polygon(outline, zorder=1, label=f"region {index}", **style))
     x, y, points = grid(corners, _GRID_SIDE)
-    top = np.array([softmax(view.decide(row)).max(axis=1) for row in np.split(points, _GRID_SIDE)])
-    ax.contour(x, y, top, [_SURE], colors=GREY, linewidths=1, linestyles="--").set_label("sure")
+    top = np.array([sure(view.decide(row)) for row in np.split(points, _GRID_SIDE)])
+    ax.contour(x, y, top, [level], colors=GREY, linewidths=1, linestyles="--").set_label("sure")
 
-    title = f"Softmax regression, {'no penalty' if problem.infinite_C else f'C = {number(problem.C)}'}"
-    title += samples.projected(problem, view)
+    title = samples.model_name(problem) + samples.projected(problem, view)
     title += f"\n{wrong.sum():,} of {problem.counted.sum():,} samples misclassified"
     if view.kept < 1 - RELATIVE:
-        title += f"\nRegions are approximate: {np.floor(100 * view.kept):.0f}% of the logits' variance is in view"
+        title += f"\nRegions are approximate: {np.floor(100 * view.kept):.0f}% of the scores' variance is in view"
     samples.caption_view(ax, title, view, rows)
     label_samples(ax, view.points, rows, texts)
     return ax
+
+
+def _likeliest(logits: Array) -> Array:
+    return softmax(logits).max(axis=1)
+
+
+def _lead(scores: Array) -> Array:
+    return np.sort(scores)[:, -2:] @ [-1, 1]
 
 
 def _region(corners: Array, index: int) -> Array:

@@ -6,11 +6,13 @@ from matplotlib.collections import LineCollection
 
 from ..base.arrays import Array
 from ..base.inputs import floats
-from ..kkt import Report, SVMSolution, check
+from ..base.tolerances import RELATIVE
+from ..kkt import check
 from ..kkt.points import SVMPoint
-from ..models.svm import SVMProblem
+from ..kkt.report import Samples
+from ..kkt.solution import MarginSolution, Solution
 from . import samples
-from .canvas import Entry, axes, frame, require
+from .canvas import Entry, NoSuchFigure, axes, frame, require
 from .style import ALERT, ink, zoom
 from .text import number, write
 
@@ -18,20 +20,22 @@ _OFF_CURVE = 1e-6  # as a share of the picture; a nearer miss is left to the rep
 
 
 def slackness(
-    solution: SVMSolution, ax: Axes | None = None, *, claim: SVMPoint | None = None, legend: bool = True
+    solution: Solution, ax: Axes | None = None, *, claim: SVMPoint | None = None, legend: bool = True
 ) -> Axes:
     """Each λᵢ against the functional margin yᵢf(xᵢ), over the curve that the KKT conditions allow.
 
     The curve is a step: λ = C below margin 1, λ = 0 above it, and anything between at exactly 1. A hard margin
     keeps the lower corner only, and the squared hinge has the ramp λ = 2C(1 − margin). With weights, the
-    height is λᵢ/Cᵢ, so that all samples share one curve.
+    height is λᵢ/Cᵢ, so that all samples share one curve. A ν-SVM has its step at ρ, and a one-class SVM at 0.
+    A regression has a step at each edge of its tube, and the height is λᵢ − λᵢ*.
 
     Parameters
     ----------
-    solution : SVMSolution
+    solution : that of an SVM of any family
     ax : matplotlib Axes, optional
     claim : SVMPoint, optional
         Another answer to the same problem, drawn in the solution's place. Samples off the curve are ringed.
+        The curve keeps the solution's ρ or ε.
     legend : bool
 
     Examples
@@ -42,17 +46,29 @@ def slackness(
     Complementary slackness: SVM, C = 1
     Not optimal: 2 samples are off the curve
     """
-    require(solution, SVMSolution, "slackness", "the solution of an SVMProblem, and any other answer as claim=")
+    require(solution, Solution, "slackness", "the solution of an SVM, and any other answer as claim=")
     report = solution.report if claim is None else check(solution.problem, claim)
+    if report.samples is None or not {"margin", "f"} & set(report.samples):
+        raise NoSuchFigure(
+            f"plot.slackness was given {type(solution).__name__}, which has no margins; give it an SVM's"
+        )
     ax, problem = axes(ax), solution.problem.in_floats
-    points, weighted = _places(problem, report), _is_weighted(problem)
+    level, boxed, squared, costs = _shape(solution)
+    weighted = not problem.infinite_C and bool((problem.sample_weight[problem.counted] != 1).any())
+    cost = 1 if weighted else costs[problem.counted][0]
+    (points, labels), two_sided = _places(report.samples), "lam*" in report.samples
+    points[:, 1] /= np.where(problem.counted & weighted, costs, 1)
     drawable = problem.counted & np.isfinite(points).all(axis=1)
-    points[~drawable] = 1, 0
+    points[~drawable] = level, 0
 
-    curve = _curve(problem, points, 1 if weighted else float(problem.C))
+    if two_sided:  # each edge has the curve of a margin at −ε, and the upper one's is mirrored
+        half = _curve(abs(points) * [-1, 1], -level, cost, boxed, squared)[:-1]
+        curve = np.vstack([half * [1, -1], half[::-1] * [-1, 1]])
+    else:
+        curve = _curve(points, level, cost, boxed, squared)
     nearest, distance = _nearest_on(curve, points)
     off = (distance > _OFF_CURVE) & (not report.ok)
-    rows = samples.choose(problem, off if off.any() else samples.is_free(solution))
+    rows = samples.choose(problem, off if off.any() else samples.favoured(solution))
     kept = rows[drawable[rows]]
     (line,) = ax.plot(*curve.T, color=ink(ax), linewidth=1.2, zorder=1, label="curve")
     area = 70 * samples.thinning(len(kept)) ** 0.5
@@ -63,57 +79,70 @@ def slackness(
         ax.add_collection(LineCollection(segments, colors=ALERT, linewidths=0.8, label="misses"))
         entries += samples.ring(ax, points[missed], 3.1 * area, "off the curve", ALERT)
 
-    if claim is None and problem.boxed:
-        _count_on_steps(ax, curve, points, solution)
+    if claim is None and boxed and not two_sided:
+        _count_on_steps(ax, curve, points[drawable, 1])
     frame(ax, np.vstack([curve, points[kept]]), entries if legend else [], to_scale=False)
-    if problem.boxed:
-        top = curve[0, 1]
-        ax.set_yticks([0, top / 2, top], ["0", number(top / 2), "1" if weighted else f"C = {number(top)}"])
-    ticks = ax.get_xticks()
-    ax.set_xticks([1, *(t for t in ticks if curve[0, 0] <= t <= curve[-1, 0] and abs(t - 1) > np.ptp(ticks) / 40)])
+    if boxed:
+        heights = [-cost, 0] if two_sided else [0, cost / 2]
+        ax.set_yticks([*heights, cost], [*map(number, heights), "1" if weighted else f"C = {number(cost)}"])
+    ticks, steps = ax.get_xticks(), sorted({-level, level}) if two_sided else [level]
+    clear = [t for t in ticks if curve[0, 0] <= t <= curve[-1, 0] and abs(t - steps).min() > np.ptp(curve[:, 0]) / 8]
+    ax.set_xticks([*steps, *clear], [*map(number, [*steps, *np.round(clear, 12)])])
     title = f"Complementary slackness: {samples.model_name(problem)}\n{_verdict(report.failed, int(off.sum()))}"
-    labels = ("functional margin yᵢf(xᵢ)", "multiplier over its cost, λᵢ/Cᵢ" if weighted else "multiplier λᵢ")
-    samples.caption_samples(ax, title, labels, rows, len(points))
+    samples.caption_samples(ax, title, (labels[0], labels[1] + ", over its cost Cᵢ" * weighted), rows, len(points))
     return ax
 
 
-def _places(problem: SVMProblem, report: Report) -> Array:
-    """Where each sample goes in the picture."""
-    assert report.samples is not None
-    unit = np.where(problem.counted, problem.in_floats.costs, 1) if _is_weighted(problem) else 1
-    return np.column_stack([floats(report.samples["margin"]), floats(report.samples["lam"]) / unit])
+def _shape(solution: Solution) -> tuple[float, bool, bool, Array]:
+    """Where the step is, whether λ has an upper bound, whether slack is squared, and each Cᵢ."""
+    if isinstance(solution, MarginSolution):
+        problem = solution.problem.in_floats
+        return float(solution.level), problem.boxed, problem.squared_hinge, problem.costs
+    return 1, True, False, float(solution.problem.parameters["C"]) * floats(solution.problem.sample_weight)
 
 
-def _is_weighted(problem: SVMProblem) -> bool:
-    return not problem.infinite_C and bool((problem.sample_weight[problem.counted] != 1).any())
-
-
-def _curve(problem: SVMProblem, points: Array, cost: float) -> Array:
-    """The corners of the allowed set, from left to right."""
-    left, right = min(points[:, 0].min(), 0) - 0.1, max(points[:, 0].max(), 2) + 0.1
-    if problem.boxed:
-        start = [[left, cost], [1, cost]]
-    elif problem.squared_hinge:
-        start = [[left, 2 * cost * (1 - left)]]
+def _places(table: Samples) -> tuple[Array, tuple[str, str]]:
+    """Where each sample goes in the picture, and what the two coordinates are."""
+    if "lam*" in table:
+        columns = {"residual yᵢ − f(xᵢ)": table["y"] - table["f"], "λᵢ − λᵢ*": table["lam"] - table["lam*"]}
+    elif "predicted" in table:
+        columns = {"lead of the sample's own class": table["margin"], "sum of multipliers Σₖ λᵢₖ": table["lam"]}
+    elif "margin" in table:
+        columns = {"functional margin yᵢf(xᵢ)": table["margin"], "multiplier λᵢ": table["lam"]}
     else:
-        start = [[1, 1.1 * max(points[:, 1].max(), 0) or 1]]
-    return np.array([*start, [1, 0], [right, 0]])
+        columns = {"f(xᵢ) = w·xᵢ − ρ": table["f"], "multiplier λᵢ": table["lam"]}
+    across, up = columns
+    return np.column_stack([floats(column) for column in columns.values()]), (across, up)
+
+
+def _curve(points: Array, level: float, cost: float, boxed: bool, squared: bool) -> Array:
+    """The corners of the allowed set, from left to right."""
+    unit = level if level > 0 else abs(points[:, 0] - level).max() / 2 or 1
+    left, right = min(points[:, 0].min(), level - unit) - unit / 10, max(points[:, 0].max(), level + unit) + unit / 10
+    if boxed:
+        start = [[left, cost], [level, cost]]
+    elif squared:
+        start = [[left, 2 * cost * (level - left)]]
+    else:
+        start = [[level, 1.1 * max(points[:, 1].max(), 0) or 1]]
+    return np.array([*start, [level, 0], [right, 0]])
 
 
 def _nearest_on(curve: Array, points: Array) -> tuple[Array, Array]:
     """The nearest point of a polyline, and the distance to it, as they look when the polyline fills a square."""
     size = np.ptp(curve, axis=0)
     starts, edges, points = curve[:-1] / size, np.diff(curve, axis=0) / size, points[:, None] / size
-    shares = (((points - starts) * edges).sum(axis=2) / (edges**2).sum(axis=1)).clip(0, 1)
+    lengths = (edges**2).sum(axis=1)  # one is 0 when a tube has no width
+    shares = (((points - starts) * edges).sum(axis=2) / np.where(lengths, lengths, 1)).clip(0, 1)
     candidates = starts + shares[..., None] * edges
     distances = np.linalg.norm(candidates - points, axis=2)
     return candidates[np.arange(len(points)), distances.argmin(axis=1)] * size, distances.min(axis=1)
 
 
-def _count_on_steps(ax: Axes, curve: Array, points: Array, solution: SVMSolution) -> None:
-    counted, support = solution.problem.counted.sum(), len(solution.support)
-    heights = points[samples.is_free(solution), 1]
-    free, places = len(heights), len(np.unique((heights / curve[0, 1]).round(6)))
+def _count_on_steps(ax: Axes, curve: Array, heights: Array) -> None:
+    counted, support = len(heights), (heights > 0).sum()
+    shares = heights[(heights > 0) & (heights < curve[0, 1] * (1 - RELATIVE))] / curve[0, 1]
+    free, places = len(shares), len(np.unique(shares.round(6)))
     for label, place, offset, ha, va in (
         (f"{support - free:,} at λ = C", curve[0], (0, -9), "left", "top"),
         (

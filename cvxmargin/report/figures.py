@@ -36,7 +36,7 @@ class Picture:
 
 def of_samples(solution: object, rows: Array) -> list[Picture]:
     """The pictures that stand beside the chosen sample's conditions."""
-    return _pictures(solution, rows, [(plot.boundary, ""), (plot.regions, ""), (plot.slackness, "")])
+    return _pictures(solution, rows, [(plot.boundary, ""), (plot.slackness, "")])
 
 
 def of_duality(solution: object, rows: Array) -> list[Picture]:

@@ -8,7 +8,8 @@ import jinja2
 
 from ..base.errors import InputError
 from ..base.files import write_atomically
-from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt.solution import Solution
+from ..models.problem import Problem
 from ..verify.derivation import derive_from
 from . import figures, rows, slider, tables, worked
 from .formulas import wrapping
@@ -16,7 +17,7 @@ from .formulas import wrapping
 _SCRIPTS = ("table.js", "pointing.js", "path.js", "chart.js", "pictures.js", "slider.js")
 
 
-def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[str]) -> None:
+def save_html(solution: Solution, path: str | os.PathLike[str]) -> None:
     """Write one web page, which works offline, with the problem, its dual, the checks, the samples and figures.
 
     For a small linear soft-margin SVM the page has a slider for C, which follows the exact solution path.
@@ -24,7 +25,7 @@ def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[s
 
     Parameters
     ----------
-    solution : kkt.SVMSolution or kkt.SoftmaxSolution
+    solution : the solution of any built-in problem
     path : str or path
         The file to write. If writing fails, an existing file is left as it was.
 
@@ -38,8 +39,8 @@ def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[s
     ...     "<h1>Softmax regression</h1>" in page.read_text(encoding="utf-8")
     True
     """
-    if not isinstance(solution, SVMSolution | SoftmaxSolution):
-        raise InputError(f"a page cannot be made of a {type(solution).__name__}; give a solution, from solve(problem)")
+    if not isinstance(solution, Solution):
+        raise InputError(f"a page cannot be made of a {type(solution).__name__}; give a solution of a built-in problem")
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"the path is a {type(path).__name__}; give the name of the file to write")
     environment = jinja2.Environment(
@@ -55,23 +56,22 @@ def save_html(solution: SVMSolution | SoftmaxSolution, path: str | os.PathLike[s
     write_atomically(path, environment.get_template("page.html").render(_contents(solution)))
 
 
-def _contents(solution: SVMSolution | SoftmaxSolution) -> dict[str, Any]:
+def _contents(solution: Solution) -> dict[str, Any]:
     problem, report = solution.problem, solution.report
     derivation, sums = derive_from(solution), list(worked.substitution(solution))
-    citing = [part.where for part in (*report.conditions, *derivation.steps)]
+    citing = [condition.where for condition in report.conditions] + [step.where for step in derivation.steps]
     citing += [words for total in sums for words in (total.reason, *(caption for _, caption in total.terms))]
     listed = rows.listed(solution, citing)
     columns = rows.columns(solution, listed)
     path, no_slider = slider.path_around(solution)
     name, _, details = problem.describe().partition(", ")
-    weighted = ", and here every weight is 1" if (problem.sample_weight == 1).all() else ""
     return {
         "name": name,
         "details": details,
         "problem": problem,
         "solution": solution,
         "statements": problem.statements(),
-        "notes": [f"Cᵢ is {'' if problem.infinite_C else 'C times '}the weight of sample i{weighted}."],
+        "notes": _notes(problem),
         "derivation": derivation,
         "steps": derivation.steps,
         "sums": sums,
@@ -92,6 +92,17 @@ def _contents(solution: SVMSolution | SoftmaxSolution) -> dict[str, Any]:
         "style": _static("page.css"),
         "script": "\n".join(map(_static, _SCRIPTS if path else _SCRIPTS[:2])),
     }
+
+
+def _notes(problem: Problem) -> list[str]:
+    equal = (problem.sample_weight == 1).all()
+    if "C" not in problem.parameters:
+        return (
+            []
+            if equal
+            else ["A sample counts as often as its weight says: Cᵢ is multiplied by it, and m is their sum."]
+        )
+    return [f"Cᵢ is {'C times ' * (not problem.infinite_C)}the weight of sample i{', which here is 1' * bool(equal)}."]
 
 
 def _static(name: str) -> str:

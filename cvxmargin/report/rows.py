@@ -10,26 +10,22 @@ from markupsafe import Markup
 from ..base.arrays import Array, dense
 from ..base.display import Formula
 from ..base.logits import cross_entropy
+from ..base.notation import formula
 from ..kernels import Precomputed
-from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt import SoftmaxSolution
+from ..kkt.multiclass_rules import MulticlassSolution
 from ..kkt.report import Condition
+from ..kkt.solution import MarginSolution, Solution
 from ..models.problem import Problem
-from ..plot.samples import choose, is_free
+from ..plot.samples import choose, favoured
 from .limits import LISTED_SAMPLES, SHOWN_COORDINATES
+from .margins import Margins
 from .tables import feature, number, text
 
 # The letters of the conditions, by the name of the column that holds their values.
-_LETTERS = {
-    "margin": Formula("yᵢf(xᵢ)", "y_i f(x_i)"),
-    "lam": Formula("λᵢ", r"\lambda_i"),
-    "mu": Formula("μᵢ", r"\mu_i"),
-    "xi": Formula("ξᵢ", r"\xi_i"),
-    "cost": Formula("Cᵢ", "C_i"),
-    "target": Formula("Yᵢ", "Y_i"),
-    "probability": Formula("softmax(zᵢ)", r"\mathrm{softmax}(z_i)"),
-    "loss": Formula("lossᵢ", r"\mathrm{loss}_i"),
-    "fenchel_young": Formula("KL(Pᵢ ‖ softmax(zᵢ))", r"\mathrm{KL}"),
-}
+_LETTERS = {"margin": "yᵢf(xᵢ)", "y": "yᵢ", "f": "f(xᵢ)", "lam": "λᵢ", "mu": "μᵢ", "xi": "ξᵢ", "cost": "Cᵢ"}
+_LETTERS |= {"lam*": "λᵢ*", "xi*": "ξᵢ*", "probability": "softmax(zᵢ)", "fenchel_young": "KL(Pᵢ ‖ softmax(zᵢ))"}
+_LETTERS_OF_CLASSES = _LETTERS | {"margin": "Yᵢ·zᵢ − zᵢₖ", "lam": "Σₖ λᵢₖ"}
 _CITATION = re.compile(r'(?<!")\b(?:sample|line) (\d+)\b')
 _ARITHMETIC = re.compile(r"[\d\s+−×/=≈≥≤()]*")
 
@@ -47,14 +43,18 @@ def numbering(problem: Problem) -> Array:
     return np.arange(problem.X.shape[0]) if problem.source.lines is None else problem.source.lines
 
 
-def listed(solution: SVMSolution | SoftmaxSolution, citing: Iterable[str]) -> Array:
+def listed(solution: Solution, citing: Iterable[str]) -> Array:
     """The samples that get a row. When not all can, those that are cited or drawn come first, then support vectors."""
     numbers = numbering(solution.problem)
     rank = np.random.default_rng(0).random(len(numbers))
-    rank[getattr(solution, "support", [])] += 1
-    rank[choose(solution.problem, is_free(solution) if hasattr(solution, "support") else None)] += 2
+    rank += _supports(solution)
+    rank[choose(solution.problem, favoured(solution))] += 2
     rank[np.isin(numbers, [int(found) for words in citing for found in _CITATION.findall(words)])] += 4
     return np.sort(np.argsort(-rank)[:LISTED_SAMPLES])
+
+
+def _supports(solution: Solution) -> Array:
+    return solution.lam.reshape(len(solution.lam), -1).max(axis=1) > 0
 
 
 def linked(words: str) -> Markup:
@@ -66,30 +66,55 @@ def linked(words: str) -> Markup:
     return html + words[start:]
 
 
-def columns(solution: SVMSolution | SoftmaxSolution, rows: Array) -> list[Column]:
+def columns(solution: Solution, rows: Array) -> list[Column]:
     """What the check found for each sample, then what the conditions need besides, then the features."""
+    assert isinstance(solution, MarginSolution | MulticlassSolution | SoftmaxSolution)
     problem = solution.problem
     assert solution.report.samples is not None
     shown = {name: column[rows] for name, column in solution.report.samples.items()}
+    letters = _LETTERS_OF_CLASSES if "lam" in shown and "predicted" in shown else _LETTERS
     hidden = {"cost": problem.costs[rows]}
-    if hasattr(solution, "support"):
-        hidden["support"] = np.where(np.isin(rows, solution.support), "yes", "no")
+    if "lam" in shown:
+        hidden["support"] = np.where(_supports(solution)[rows], "yes", "no")
     if "predicted" in shown:
         hidden["misclassified"] = np.where(shown["predicted"] != shown["label"], "yes", "no")
-    if solution.lam.ndim > 1:  # of one multiplier for each class, that of the sample's own
-        own = rows, problem.class_index[rows]
-        shown["lam"], hidden["target"] = solution.lam[own], problem.Y[own]
-        hidden["loss"] = cross_entropy(solution.decide(problem.X[rows]), problem.Y[rows])
-    result = [_column(name, values, name in hidden) for name, values in (shown | hidden).items()]
-    if problem.X.shape[1] <= SHOWN_COORDINATES and not isinstance(getattr(problem, "kernel", None), Precomputed):
+    result = [_column(name, letters.get(name), values, name in hidden) for name, values in (shown | hidden).items()]
+    for k, (letter, values) in enumerate(_other_letters(solution, rows).items()):
+        result.append(_column(f"letter{k}", letter, values, hidden=True))
+    if problem.X.shape[1] <= SHOWN_COORDINATES and not isinstance(problem.kernel, Precomputed):
         X = dense(problem.in_floats.X[rows])
         result += [Column(f"x{j}", feature(problem, j), list(map(number, x)), True, False) for j, x in enumerate(X.T)]
     return result
 
 
-def _column(name: str, values: Array, hidden: bool) -> Column:
+def _other_letters(solution: Solution, rows: Array) -> dict[str, Array]:
+    """What else the conditions name. Of a sample's several constraints, the one nearest to failing is taken."""
+    if isinstance(solution, SoftmaxSolution):
+        problem, own = solution.problem, (rows, solution.problem.class_index[rows])
+        loss = cross_entropy(solution.decide(problem.X[rows]), problem.Y[rows])
+        return {"λᵢ": solution.lam[own], "Yᵢ": problem.Y[own], "lossᵢ": loss}
+    if isinstance(solution, MulticlassSolution):
+        shortfalls = solution.problem.shortfalls(solution.decide(solution.problem.X[rows]))
+        rivals = np.where(solution.problem.Y[rows] == 1, -np.inf, shortfalls).argmax(axis=1)
+        return {"λᵢₖ": solution.lam[rows, rivals], "Yᵢ·zᵢ − zᵢₖ": 1 - shortfalls[np.arange(len(rows)), rivals]}
+    assert isinstance(solution, MarginSolution) and solution.report.samples is not None
+    margins, table = Margins.of(solution), solution.report.samples
+    letters = {margins.words.level.lstrip("−"): np.full(len(rows), margins.level * (-1 if "y" in table else 1))}
+    letters.pop("1", None)
+    if "y" in table:
+        error = (table["f"] - table["y"])[rows]
+        nearer = rows, (error > 0).astype(int)
+        letters |= {margins.words.place: -abs(error), "λᵢ": solution.lam[nearer], "ξᵢ": solution.xi[nearer]}
+        letters |= {} if solution.mu is None else {"μᵢ": solution.mu[nearer]}
+    elif "f" in table:
+        letters[margins.words.place] = table["f"][rows] + margins.level
+    return letters
+
+
+def _column(name: str, letter: str | None, values: Array, hidden: bool) -> Column:
     numeric = name not in ("label", "predicted") and not isinstance(values[0], str)
-    heading = _LETTERS.get(name, "support vector" if name == "support" else name.replace("_", " "))
+    heading = formula(letter) if letter else "support vector" if name == "support" else name
+    heading = Formula(letter, r"\mathrm{KL}") if letter and letter.startswith("KL") else heading  # to fit a column
     return Column(name, heading, list(map(number if numeric else text, values)), numeric, hidden)
 
 
@@ -99,9 +124,9 @@ def fillable(conditions: Iterable[Condition], table: list[Column]) -> list[tuple
     letters = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
     found = []
     for condition in conditions:
-        marked = letters.sub(lambda letter: f"{{{names[letter[0]]}}}", condition.formula)
+        marked = letters.sub(lambda letter: f"{{{names[letter[0]]}}}", condition.formula.replace("± ", "+ ±"))
         marked = marked.replace("{fenchel_young} =", "{fenchel_young} ≈")  # a residual, which rounding leaves above 0
         parts = re.split(r"\{(\w+)\}", re.sub(r"(?<=[\d})])(?=[{(])", " × ", marked))
-        if len(parts) > 1 and _ARITHMETIC.fullmatch("".join(parts[::2])):
+        if "ᵢ" in condition.formula and len(parts) > 1 and _ARITHMETIC.fullmatch("".join(parts[::2])):
             found.append((condition, parts))
     return found

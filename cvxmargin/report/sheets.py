@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import jinja2
-
 from ..teach.exercises import Exercise
 from ..teach.grading.parts import LETTERS
 from ..teach.kinds import KINDS
@@ -35,12 +33,7 @@ def _prose(text: str) -> str:
 
 
 def _render(template: str, **values: object) -> str:
-    loader = jinja2.PackageLoader(__package__)
-    marks = ("<%", "%>", "<<", ">>", "<#", "#>")  # braces and percent signs belong to LaTeX here
-    environment = jinja2.Environment(*marks, loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters.update(prose=_prose, fraction=tex.fraction)
-    environment.filters.update(vector=lambda values: tex.vector(map(tex.fraction, values)))
-    return environment.get_template(template).render(kinds=KINDS, letters=LETTERS, **values)
+    return tex.render(template, {"prose": _prose}, kinds=KINDS, letters=LETTERS, **values)
 
 
 def sheet(exercises: Sequence[Exercise]) -> str:

@@ -12,7 +12,8 @@ from ..base.errors import CvxmarginError
 from ..base.inputs import floats
 from ..base.numbers import to_fraction
 from ..exact.path import Path, path
-from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt import SVMSolution
+from ..kkt.solution import Solution
 from ..plot.style import COLOURS
 from ..plot.text import name
 from ..plot.view import feature_view
@@ -21,13 +22,11 @@ from .tables import number
 _DECADES = 3  # on each side of the solution's own C
 
 
-def path_around(solution: SVMSolution | SoftmaxSolution) -> tuple[Path | None, str]:
+def path_around(solution: Solution) -> tuple[Path | None, str]:
     """The path that the slider follows, or else the reason why an SVM's page has no slider."""
-    if isinstance(solution, SoftmaxSolution):
-        return None, "it needs a linear SVM with the hinge loss and a finite C"
+    if not isinstance(solution, SVMSolution) or solution.problem.kernel is not None or not solution.problem.boxed:
+        return None, "it needs a linear two-class SVM with the hinge loss and a finite C"
     problem = solution.problem.in_floats
-    if problem.kernel is not None or not problem.boxed:
-        return None, "it needs a linear SVM with the hinge loss and a finite C"
     m, d = problem.X.shape
     most = limits.SLIDER_SAMPLES, limits.SLIDER_FEATURES, limits.SLIDER_ENTRIES
     if m > most[0] or d > most[1] or m * d > most[2]:

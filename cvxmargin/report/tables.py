@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from ..base.display import Table
 from ..base.numbers import Number, show, visible
-from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt.solution import MarginSolution, ScoresSolution, Solution
+from ..models.problem import Problem
 from .limits import LISTED_CLASSES, LISTED_FEATURES
 
 _TEXT_LENGTH = 60
@@ -36,7 +37,7 @@ def letters(columns: Iterable[Sequence[str]]) -> int:
     return sum(min(max(map(len, column), default=0), _WIDEST_CELL) + 2 for column in columns)
 
 
-def facts(solution: SVMSolution | SoftmaxSolution) -> list[tuple[str, str]]:
+def facts(solution: Solution) -> list[tuple[str, str]]:
     """The optimal values, and what the solution prints beside them under no heading, such as b* and the support."""
     report = solution.report
     values = [("primal value", report.primal, 12), ("dual value", report.dual, 12), ("relative gap", report.gap, 2)]
@@ -51,23 +52,23 @@ def _cell(value: str | Number) -> str:
     return re.sub(r"-(?=\d)", "−", value) if isinstance(value, str) else number(value)
 
 
-def weights(solution: SVMSolution | SoftmaxSolution) -> list[tuple[Table, str]]:
+def weights(solution: Solution) -> list[tuple[Table, str]]:
     """w* or W*, one row for each feature. Of many features, those with the largest weights are kept."""
-    if isinstance(solution, SoftmaxSolution):
+    if isinstance(solution, ScoresSolution):
         W, header = solution.W, [text(label) for label in solution.problem.classes[:LISTED_CLASSES]]
-    elif solution.w is not None:
+    elif isinstance(solution, MarginSolution) and solution.w is not None:
         W, header = solution.w[:, None], ["w*"]
     else:
         return []
     kept = np.sort(np.argsort(-abs(W).max(axis=1), kind="stable")[:LISTED_FEATURES])
     rows = [[feature(solution.problem, j), *map(number, W[j, :LISTED_CLASSES])] for j in kept]
-    if isinstance(solution, SoftmaxSolution) and solution.problem.fit_intercept:
+    if isinstance(solution, ScoresSolution) and solution.problem.fit_intercept:
         rows.append(["b*", *map(number, solution.b[:LISTED_CLASSES])])
     parts = [f"the {len(kept)} features with the largest weights, of {len(W):,}"] * (len(kept) < len(W))
     parts += [f"the first {LISTED_CLASSES} of {W.shape[1]:,} classes"] * (W.shape[1] > LISTED_CLASSES)
     return [(Table(["feature", *header], rows), ", and ".join(parts))]
 
 
-def feature(problem: Any, index: int) -> str:
+def feature(problem: Problem, index: int) -> str:
     source = problem.source
     return text(source.feature_names[index]) if source.feature_names else source.feature(index)

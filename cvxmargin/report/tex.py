@@ -1,11 +1,14 @@
 """Numbers, sums and users' text, written in ASCII that pdflatex sets with its standard fonts."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Context, Decimal
 from fractions import Fraction
 
+import jinja2
+
 from ..base import limits
+from ..base.notation import formula
 from ..base.numbers import Number, fraction_text
 
 _TEXT_LENGTH = 40
@@ -14,6 +17,22 @@ _SLOTS = {"'": 13, "`": 18}
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0308\u030c\u0327", "`'^~=u\"vc", strict=True))
 _LETTERS = {"ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}", "ø": r"\o{}", "Ø": r"\O{}"}
 CODE_POINT = r"\codepoint"
+
+
+def render(template: str, filters: Mapping[str, Callable[..., str]], **values: object) -> str:
+    marks = ("<%", "%>", "<<", ">>", "<#", "#>")  # braces and percent signs belong to LaTeX here
+    loader, strict = jinja2.PackageLoader(__package__), jinja2.StrictUndefined
+    environment = jinja2.Environment(
+        *marks, loader=loader, undefined=strict, trim_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters.update(filters, text=text, fraction=fraction, factor=factor, math=math)
+    environment.filters.update(vector=lambda values: vector(map(fraction, values)))
+    return environment.get_template(template).render(values)
+
+
+def math(written: str) -> str:
+    """The package's own mathematics, from its plain text."""
+    return formula(written).latex
 
 
 def text(value: object) -> str:

@@ -1,5 +1,6 @@
 """The formulas for w* and b*, with this problem's multipliers put in."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,8 +8,11 @@ import numpy as np
 
 from ..base.arrays import Array, dense
 from ..base.numbers import Number
-from ..kkt import SoftmaxSolution, SVMSolution
+from ..kkt import SoftmaxSolution
+from ..kkt.multiclass_rules import MulticlassSolution
+from ..kkt.solution import MarginSolution, ScoresSolution, Solution
 from .limits import SHOWN_COORDINATES, SUBSTITUTED_TERMS
+from .margins import Margins
 from .tables import number, text
 
 _CLASSES = 3  # columns of W* that are worked through
@@ -24,53 +28,110 @@ class Sum:
     total: str
 
 
-def substitution(solution: SVMSolution | SoftmaxSolution) -> Iterator[Sum]:
-    problem, alpha = solution.problem, solution.lam if solution.lam.ndim > 1 else solution.lam * solution.problem.y
-    if alpha.ndim > 1:
-        yield from _each_class(solution)
-        return
-    # A classifier's coefficient is a multiplier times a sign, and is shown so.
-    signed = hasattr(solution, "lam") and problem.y is not None and np.array_equal(alpha, solution.lam * problem.y)
-    factors, letters = ([solution.lam, problem.y], "λᵢyᵢ") if signed else ([alpha], "αᵢ")
-    reason = "" if signed else "Write αᵢ for the coefficient that the multipliers give sample i in w*. "
+def substitution(solution: Solution) -> Iterator[Sum]:
+    if isinstance(solution, MarginSolution):
+        yield from _one_score(solution)
+    elif isinstance(solution, MulticlassSolution):
+        yield from _each_class(solution, solution.problem.alpha(solution.lam), "αᵢₖ")
+        yield from _ties(solution)
+    elif isinstance(solution, SoftmaxSolution):
+        yield from _each_class(solution, solution.lam, "λᵢₖ")
+        yield from _log_odds(solution)
+
+
+def _one_score(solution: MarginSolution) -> Iterator[Sum]:
+    problem, margins = solution.problem, Margins.of(solution)
+    letters, used = margins.words.coefficient, np.flatnonzero(solution.coefficients)
+    factors = [solution.lam, problem.signs] if problem.TARGETS == "two classes" else [solution.coefficients]
     if solution.w is not None:
-        reason += "Only the support vectors count, since every other coefficient is 0."
-        yield _weighted_sum(solution, reason, f"w* = Σ {letters}xᵢ", factors, problem.X[solution.support])
-    if not problem.fit_intercept:
+        reason = "Only the support vectors count, since every other coefficient is 0."
+        yield _weighted_sum(solution, reason, f"w* = Σ {letters}xᵢ", factors, problem.X[used])
+    free = problem.qp.interior(solution.alpha)
+    if not all((free & members).any() for members, _ in problem.qp.equalities):
+        yield from _intervals(solution)
         return
-    free = (solution.lam > 0) & (solution.lam < problem.caps)
-    if not free.any():
-        low, high = solution.b_interval
-        reason = "Every multiplier is at a bound, so no sample need lie on its margin. Each only limits b, "
-        reason += f"and together they leave {number(low)} ≤ b ≤ {number(high)}. The solution takes the midpoint."
-        yield Sum(reason, "b*", [(f"({number(low)} + {_factor(high)}) / 2", "")], number(solution.b))
-        return
-    j = int(free.argmax())
-    f, sample = solution.decide(problem.X[[j]])[0], problem.source.sample(j)
-    tight = f"Let j be {sample}. Its multiplier is at no bound, so complementary slackness fixes f(xⱼ) = {number(f)}."
-    if solution.w is None:
-        reason += f"With a kernel, w* = Σ {letters}φ(xᵢ) has no coordinates. Its products with samples are enough. "
-        kernel = problem.space.gram(solution.support, np.array([j]))
-        yield _weighted_sum(solution, reason + tight, f"w*·φ(xⱼ) = Σ {letters} k(xᵢ, xⱼ)", factors, kernel)
-        tight, product, score = "Then:", "w*·φ(xⱼ)", _factor(f - solution.b)
-    else:
-        product, score = "w*·xⱼ", f"{_vector(solution.w)}·{_vector(dense(problem.X[[j]])[0])}"
-    yield Sum(tight, f"b* = f(xⱼ) − {product}", [(f"{number(f)} − {score}", "")], number(solution.b))
+
+    values, sides = np.array(list(margins.offsets.values())), []
+    for members, _ in problem.qp.equalities:
+        j = int((free & members).argmax())
+        i, sign = margins.rows[j], margins.directions[j, 0]
+        rates, target = sign * margins.rates[j], sign * (margins.bounds[j] - solution.xi.flat[j])
+        product = "w*·xⱼ" if solution.w is not None else "w*·φ(xⱼ)"
+        unknowns = [(rate, f"{symbol}*") for rate, symbol in zip(rates, margins.offsets, strict=True)]
+        reason = f"Let j be {problem.source.sample(i)}. Its multiplier is at no bound, so by complementary slackness "
+        reason += f"its constraint is an equation: {_signed([(1, product), *unknowns])} = {number(target)}."
+        if solution.w is None:
+            reason += f" With a kernel, w* = Σ {letters}φ(xᵢ) has no coordinates, but this product is enough."
+            kernel = problem.space.gram(used, np.array([i]))
+            yield _weighted_sum(solution, reason, f"{product} = Σ {letters} k(xᵢ, xⱼ)", factors, kernel)
+            reason, score = "Then:", _factor(target - rates @ values)
+        else:
+            score = f"{_vector(solution.w)}·{_vector(dense(problem.X[[i]])[0])}"
+        turn = rates[0]  # so that the left side does not start with a minus
+        left = _signed([(turn * rate, symbol) for rate, symbol in unknowns])
+        right = _signed([(turn, _factor(target))] * bool(target or turn > 0) + [(-turn, score)])
+        sides.append((rates, _factor(rates @ values)))
+        yield Sum(reason, left, [(right, "")], number(turn * rates @ values))
+    for k, (symbol, value) in enumerate(margins.offsets.items() if len(sides) == 2 else ()):
+        halves = f"({_signed([(rates[k], side) for rates, side in sides])}) / 2"
+        yield Sum(f"Half the {'difference' if k else 'sum'} of the two is", f"{symbol}*", [(halves, "")], number(value))
 
 
-def _each_class(solution: SVMSolution | SoftmaxSolution) -> Iterator[Sum]:
+def _intervals(solution: MarginSolution) -> Iterator[Sum]:
+    reason = "Too few multipliers are strictly between their bounds for equations to settle this. "
+    for name, symbol in solution.offsets().items():
+        (low, high), value = getattr(solution, f"{name}_interval"), getattr(solution, name)
+        reason += f"The samples' inequalities leave {number(low)} ≤ {symbol.rstrip('*')} ≤ {number(high)}."
+        if high - low < math.inf:
+            middle = f"({number(low)} + {_factor(high)}) / 2"
+            yield Sum(f"{reason} The solution takes the midpoint.", symbol, [(middle, "")], number(value))
+        else:
+            yield Sum(f"{reason} The solution takes the finite end.", symbol, [], number(value))
+        reason = ""
+
+
+def _each_class(solution: ScoresSolution, coefficients: Array, letters: str) -> Iterator[Sum]:
     problem = solution.problem
     if problem.infinite_C:  # with no penalty, W* is no sum of samples
         return
     for k, label in enumerate(problem.classes[:_CLASSES]):
         reason = f"The column of W* for class {text(label)} weights each sample by its coefficient for that class."
-        X = problem.X[np.flatnonzero(solution.lam[:, k])]
-        yield _weighted_sum(solution, reason, "w*ₖ = Σ λᵢₖxᵢ", [solution.lam[:, k]], X)
+        X = problem.X[np.flatnonzero(coefficients[:, k])]
+        yield _weighted_sum(solution, reason, f"w*ₖ = Σ {letters}xᵢ", [coefficients[:, k]], X)
 
 
-def _weighted_sum(
-    solution: SVMSolution | SoftmaxSolution, reason: str, left: str, factors: list[Array], vectors: Array
-) -> Sum:
+def _ties(solution: MulticlassSolution) -> Iterator[Sum]:
+    """A sample with two constraints that hold with equality, counting ξ ≥ 0 for its own class, ties two of the b."""
+    problem, b = solution.problem, solution.b
+    tight = np.where(problem.Y == 1, (solution.xi == 0)[:, None], solution.lam > 0)
+    pairs = {tuple(np.flatnonzero(tight[i])[:2]): i for i in np.flatnonzero(tight.sum(axis=1) > 1)[::-1]}
+    for (k, n), i in sorted(pairs.items())[: _CLASSES * problem.fit_intercept]:
+        scores, needs = solution.decide(problem.X[[i]])[0] - b, 1 - problem.Y[i]
+        reason = f"Let j be {problem.source.sample(i)}, and let k and n be the classes {text(problem.classes[k])} and "
+        reason += (
+            f"{text(problem.classes[n])}. By complementary slackness, w*ₖ·xⱼ + b*ₖ + 1 − Yⱼₖ is the same for both."
+        )
+        terms = f"({number(scores[n])} + {needs[n]}) − ({number(scores[k])} + {needs[k]})"
+        yield Sum(reason, "b*ₖ − b*ₙ", [(terms, "")], number(b[k] - b[n]))
+
+
+def _log_odds(solution: SoftmaxSolution) -> Iterator[Sum]:
+    problem, least = solution.problem, solution.probabilities.min(axis=1) * solution.problem.counted
+    if problem.fit_intercept and least[j := int(least.argmax())] > 0:
+        logs, scores = np.log(solution.probabilities[j]), solution.decide(problem.X[[j]])[0] - solution.b
+        reason = f"Pⱼ = softmax(W*ᵀxⱼ + b*) at any sample j, such as {problem.source.sample(j)}. "
+        reason += "That fixes b* up to a constant c, which is chosen so that b* sums to 0."
+        terms = f"{_vector(logs)} − {_vector(scores)} − {_factor((logs - scores).mean())}"
+        yield Sum(reason, "b* = log Pⱼ − W*ᵀxⱼ − c", [(terms, "")], _vector(solution.b))
+
+
+def _signed(terms: list[tuple[int, str]]) -> str:
+    """A sum whose coefficients are 1 and −1."""
+    written = " ".join(f"{'+' if sign > 0 else '−'} {term}" for sign, term in terms)
+    return written[2:] if terms[0][0] > 0 else f"−{written[2:]}"
+
+
+def _weighted_sum(solution: Solution, reason: str, left: str, factors: list[Array], vectors: Array) -> Sum:
     """`vectors` has a row for each sample whose factors are not 0. The largest coefficients are written out."""
     coefficients = np.prod(factors, axis=0)
     used, vectors = np.flatnonzero(coefficients), dense(vectors[:, : SHOWN_COORDINATES + 1])

@@ -89,7 +89,8 @@ plt.show()
 #
 # 1. The third, $\sqrt2\,x_1x_2$. Its weight is $1/\sqrt2$, since $f(x) = x_1x_2$.
 # 2. This kernel cannot tell $x$ from $-x$, so each class becomes one point. The kernel is 4 within a class and 0
-#    between them, so a margin of 1 needs each class's multipliers to sum to $\tfrac14$. Any such $\lambda \ge 0$ will do.
+#    between them, so a margin of 1 needs each class's multipliers to sum to $\tfrac14$. Any such $\lambda \ge 0$
+#    will do.
 
 # %%
 assert np.allclose(explicit.w, [0, 0, 1 / math.sqrt(2), 0, 0, 0])

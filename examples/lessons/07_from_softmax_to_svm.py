@@ -89,7 +89,8 @@ plt.show()
 #
 # 1. It gives $\tfrac12$ at every $T$. A free sample's margin is not 1 but $1 - T\log\frac{p}{1 - p}$, which tends to 1
 #    whatever $p$ is.
-# 2. The loss tends to $\max(0, -m)$, which asks for no margin. $w = 0$ and $b = 0$ then cost nothing, so $w$ tends to 0.
+# 2. The loss tends to $\max(0, -m)$, which asks for no margin. $w = 0$ and $b = 0$ then cost nothing, so $w$
+#    tends to 0.
 
 # %%
 assert np.allclose(cm.softmax([1 - 0.01 * math.log(0.2 / 0.8), 1], 0.01), [0.8, 0.2])
