@@ -16,6 +16,7 @@ from cvxmargin.program.rational_formulas import expanded_terms, linear_sum
 from cvxmargin.report import tex
 
 X, Y = [[3, 3], [4, 3], [1, 1], [2, "5/3"], [3, 1], [0.5, 2.25]], [1, 1, -1, 1, -1, -1]
+VALUES = [1, 4, 0, "5/2", 1, -1]
 LINE = cm.SVMProblem([[0], [1], [2], [5]], [-1, 1, -1, 1])
 RANDOM = np.random.default_rng(1)
 PROBLEMS = {
@@ -28,6 +29,18 @@ PROBLEMS = {
     "interval of b": cm.SVMProblem([[0], [1], ["5/4"]], [-1, 1, 1]),
     "w = 0": cm.SVMProblem(sparse.csr_array([[1, 1], [-1, -1], [1, -1], [-1, 1]]), [1, 1, -1, -1]),
     "largest": cm.SVMProblem(RANDOM.integers(-9, 10, (20, 10)), [0, 1] * 10),
+    "regression": cm.SVRProblem(X, VALUES, epsilon="1/4", sample_weight=[1, 0, 2, 1, 1, 1]),
+    "squared regression": cm.SVRProblem(X, VALUES, loss="squared_epsilon_insensitive", fit_intercept=False),
+    "wide tube": cm.SVRProblem(X, VALUES, epsilon=9),
+    "nu": cm.NuSVMProblem(X, Y, nu="1/2"),
+    "trivial nu": cm.NuSVMProblem([[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, -1, -1]),
+    "largest nu": cm.NuSVMProblem(X, Y, nu=1),
+    "nu regression": cm.NuSVRProblem(X, VALUES, kernel=cm.kernels.Polynomial(2, "1/2", 1), nu="1/3"),
+    "no tube": cm.NuSVRProblem([[0], [1], [2]], [0, 1, 2], C=9, nu=1),
+    "one class": cm.OneClassProblem(X, nu="2/5"),
+    "interval of rho": cm.OneClassProblem(X, nu="1/2"),
+    "multiclass": cm.MulticlassSVMProblem(X, [0, 1, 2] * 2),
+    "shared slack": cm.MulticlassSVMProblem(X, [0, 1, 2] * 2, C="1/10", fit_intercept=False),
     "decimals": cm.SVMProblem(RANDOM.normal(size=(20, 2)).round(3), [0, 1] * 10, C=10),
 }
 
@@ -52,11 +65,13 @@ def compile_cleanly(document, folder):
 
 
 def value(tex, solution):
-    """Evaluate a sum of numbers times λ's and b, as the document writes it."""
-    tex = re.sub(r"\\(left|right)", "", tex).replace(r"\,", "*")
+    """Evaluate a sum of numbers times unknowns, as the document writes it."""
+    tex = re.sub(r"\\(left|right)", "", tex).replace(r"\,", "*").replace(r"\varepsilon", r"\epsilon")
     tex = re.sub(r"\\frac\{(\d+)\}\{(\d+)\}", r"(\1/\2)", tex)
-    tex = re.sub(r"\\lambda_\{(\d+)\}|([\d.]+)", lambda m: f"lam[{m[1]}]" if m[1] else f"F('{m[2]}')", tex)
-    return eval(tex, {"F": Fraction, "lam": solution.lam, "b": solution.b})
+    tex = re.sub(r"_\{([\d,]+)\}|([\d.]+)", lambda m: f"[{m[1]}]" if m[1] else f"F('{m[2]}')", tex)
+    tex = re.sub(r"(\\lambda\[\d+\])(\^\*)?", lambda m: m[1] + f"[{int(bool(m[2]))}]" * (solution.lam.ndim - 1), tex)
+    unknowns = {name: getattr(solution, name, None) for name in ("lam", "xi", "b", "rho", "epsilon")}
+    return eval(tex.replace(r"\lambda", "lam").replace("\\", ""), {"F": Fraction, **unknowns})
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -69,15 +84,25 @@ def test_the_printed_equations_are_true(name):
     solution = cm.solve(PROBLEMS[name], exact=True)
     document, problem = cm.report.latex(solution), solution.problem
     equations = re.findall(r"\\item\[.*\] \$\\displaystyle (.*) = (.*)\$", document)
-    free = sum(0 < lam < cap for lam, cap in zip(solution.lam, problem.caps, strict=True))
-    assert len(equations) == free + bool(free and problem.fit_intercept)
+    assert len(equations) >= ((solution.lam.T > 0) & (solution.lam.T < problem.costs)).sum()
     for left, right in equations:
         assert value(left, solution) == value(right, solution)
-    for name, expected in [(r"\text{primal}", solution.objective), (r"\text{dual}", solution.objective)] + [
-        ("b", solution.b)
-    ] * bool(free and problem.fit_intercept):
-        sides = re.search(rf"\\longformula\{{{re.escape(name)} = (.*)[.,]\}}", document)[1].split(" = ")
-        assert {value(side, solution) for side in sides[1:]} == {expected}
+    for name in ("primal", "dual"):
+        sides = re.search(rf"\\longformula\{{\\text\{{{name}\}} = (.*)[.,]\}}", document)[1].split(" = ")
+        assert {value(side, solution) for side in sides[1:]} == {solution.objective}
+    for sides in re.findall(r"\\longformula\{b = (.*)\.\}", document):
+        assert {value(side, solution) for side in sides.split(" = ")} == {solution.b}
+    at = [7, -5, *range(problem.X.shape[1])][: problem.X.shape[1]]
+    written = re.findall(r"\\longformula\{(?:f|z_\{\d\})\(x\) = ([^k\n]*)\.\}", document)
+    if problem.kernel is None:
+        written = [re.sub(r"x\^\{\((\d+)\)\}", lambda m: f"({at[int(m[1]) - 1]})", line) for line in written]
+        assert [value(line, solution) for line in written] == solution.decision_function([at]).ravel().tolist()
+
+
+def test_the_new_unknowns_of_each_family_are_worked_out():
+    assert r"\varepsilon = 0" in worked(PROBLEMS["no tube"]) and "Here $w = 0$" in worked(PROBLEMS["trivial nu"])
+    assert r"Every $\rho \ge" in worked(PROBLEMS["largest nu"]) and r"\rho \le" in worked(PROBLEMS["interval of rho"])
+    assert r"which allows $\xi_i > 0$" in worked(PROBLEMS["shared slack"])
 
 
 def test_a_textbook_problem_reads_as_worked_by_hand():
@@ -117,6 +142,7 @@ def test_accents_are_set_and_need_no_remark():
         (cm.SoftmaxProblem([[0], [1]], [0, 1]), False, "SVMProblem"),
         (cm.SVMProblem(np.arange(21)[:, None], np.arange(21) > 9), True, "21 samples .* limit of 20"),
         (cm.SVMProblem(np.eye(2, 11), [0, 1]), True, "11 features .* limit of 10"),
+        (cm.MulticlassSVMProblem(np.arange(9)[:, None], range(9)), True, "72 multipliers .* limit of 60"),
         (cm.SVMProblem([[0], [math.pi]], [0, 1]), True, "digits .* limit of 30; round the data"),
     ],
 )

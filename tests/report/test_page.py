@@ -34,6 +34,12 @@ VARIANTS = {
     "precomputed": cm.SVMProblem(X @ X.T, Y, kernel=cm.kernels.Precomputed()),
     "polynomial": cm.SVMProblem(sparse.csr_array(X), Y, kernel=cm.kernels.Polynomial(2)),
     "soft targets": cm.SoftmaxProblem(X, np.eye(2)[Y] * 0.8 + 0.1, C=math.inf, fit_intercept=False),
+    "regression": cm.SVRProblem(X, X[:, 0] ** 2, sample_weight=[0, 2, 1, 1, 1, 1]),
+    "squared regression": cm.SVRProblem(X, X[:, 0] ** 2, loss="squared_epsilon_insensitive"),
+    "nu": cm.NuSVMProblem(X, Y),
+    "nu regression": cm.NuSVRProblem(X, X[:, 0] ** 2, kernel=cm.kernels.RBF(0.3)),
+    "one class": cm.OneClassProblem(X, nu=0.4),
+    "multiclass": cm.MulticlassSVMProblem(X, [0, 1, 2] * 2),
     "sparse softmax": cm.SoftmaxProblem(sparse.csr_array(X), [0, 1, 2] * 2, sample_weight=[0, 2, 1, 1, 1, 1]),
 }
 each_kind = pytest.mark.parametrize("kind", PROBLEMS)

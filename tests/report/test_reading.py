@@ -22,13 +22,20 @@ PROBLEMS = {
     "kernel": cm.SVMProblem(X, Y, kernel=cm.kernels.RBF(0.5), loss="squared_hinge"),
     "softmax": cm.SoftmaxProblem(WIDE, np.arange(9) % 3),
 }
-each_kind = pytest.mark.parametrize("kind", PROBLEMS)
+FAMILIES = {
+    "regression": cm.SVRProblem(X, np.arange(9) / 4),
+    "nu": cm.NuSVMProblem(X, Y, nu=0.6),
+    "nu regression": cm.NuSVRProblem(X, np.arange(9) / 4, kernel=cm.kernels.RBF(0.5)),
+    "one class": cm.OneClassProblem(X, nu=0.4),
+    "multiclass": cm.MulticlassSVMProblem(X, np.arange(9) % 3),
+}
+each_kind = pytest.mark.parametrize("kind", [*PROBLEMS, "nu regression"])
 PAPER_WIDTH = 718  # pixels across A4, between margins of a centimetre
 
 
 @cache
 def solved(kind):
-    return cm.solve(PROBLEMS[kind], exact=kind == "exact")
+    return cm.solve((PROBLEMS | FAMILIES)[kind], exact=kind == "exact")
 
 
 def overflowing(page, selector):
@@ -89,19 +96,27 @@ def test_dark_mode_darkens_the_page_and_its_pictures(visit, kind):
         assert np.median(shades) < 0.2 and shades.max() > 0.7
 
 
-@each_kind
+@pytest.mark.parametrize("kind", PROBLEMS | FAMILIES)
 def test_the_substituted_sums_add_up_to_the_solution(visit, kind):
-    page, solution, totals = visit(solved(kind)), solved(kind), []
+    page, solution, totals = visit(solved(kind), figures=False), solved(kind), []
     for line in page.locator(".sum").all():
         terms = "".join(line.locator(".term > span").all_text_contents()).removeprefix("=")
         totals.append(value(line.locator("strong").text_content().removeprefix("=").strip()))
         assert np.array(value(terms.strip()) - totals[-1], float) == pytest.approx(0, abs=2e-5 * (kind != "exact"))
     if kind == "exact":
         assert totals[0].tolist() == solution.w.tolist() and totals[1] == solution.b
-    elif kind == "kernel":
-        assert float(totals[1]) == pytest.approx(solution.b, rel=1e-5)
     else:
-        assert np.array(totals, float) == pytest.approx(solution.W.T, rel=1e-5)
+        expected = {
+            "kernel": lambda s: {1: s.b},
+            "softmax": lambda s: dict(enumerate([*s.W.T, s.b])),
+            "regression": lambda s: {0: s.w, 1: s.b},
+            "nu": lambda s: dict(enumerate([s.w, s.b - s.rho, s.b + s.rho, s.b, s.rho])),
+            "nu regression": lambda s: {4: s.b, 5: s.epsilon},
+            "one class": lambda s: {0: s.w, 1: s.rho},
+            "multiclass": lambda s: dict(enumerate([*s.W.T, s.b[0] - s.b[1]])),
+        }
+        for place, number in expected[kind](solution).items():
+            assert np.array(totals[place], float) == pytest.approx(number, rel=1e-5, abs=1e-12)
 
 
 def test_with_no_free_multiplier_b_is_the_midpoint_of_its_interval(visit):
