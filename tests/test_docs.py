@@ -92,4 +92,8 @@ def test_the_command_page_has_every_option():
 
 def test_the_limits_are_stated():
     stated = set(re.findall(r"\d+(?:,\d{3})*", text("docs/limits.md") + text("docs/grade.md")))
-    assert [name for name, limit in vars(limits).items() if name[0].isupper() and name.isupper() and f"{limit:,}" not in stated] == []
+    assert [
+        name
+        for name, limit in vars(limits).items()
+        if name[0].isupper() and name.isupper() and f"{limit:,}" not in stated
+    ] == []

@@ -148,5 +148,3 @@ def _contradiction(model: Reading, lam: Array) -> str:
 
 def _listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
-
-

@@ -176,7 +176,7 @@ def unjudgeable():
     x, low = cp.Variable(2, name="x", value=[1, 1]), cp.Minimize
     return {
         '"n" is integer': cp.Problem(low(cp.Variable(integer=True, name="n"))),
-        'drop integer= or boolean=': cp.Problem(low(cp.Variable(boolean=True, name="n"))),
+        "drop integer= or boolean=": cp.Problem(low(cp.Variable(boolean=True, name="n"))),
         '"z" is complex': cp.Problem(low(cp.abs(cp.Variable(complex=True, name="z")))),
         "objective breaks .*DCP": cp.Problem(cp.Maximize(cp.sum_squares(x))),
         "constraint 1. breaks .*DCP": cp.Problem(low(0), [x >= 0, cp.norm2(x) == 1]),

@@ -1,5 +1,6 @@
 """The same figures serve regression, the ν models, the one-class and the multiclass SVM."""
 
+import itertools
 from functools import cache
 
 import numpy as np
@@ -97,7 +98,7 @@ def test_every_sample_lies_on_the_curve_of_slackness_until_lam_is_wrong(name):
     solution = solved(name)
     ax = plot.slackness(solution, new_axes())
     curve = part(ax, "curve").get_xydata()
-    line = np.vstack([np.linspace(start, end, 999) for start, end in zip(curve[:-1], curve[1:], strict=True)])
+    line = np.vstack([np.linspace(start, end, 999) for start, end in itertools.pairwise(curve)])
     assert (abs(dots(ax)[:, None] - line) / np.ptp(curve, axis=0)).max(axis=2).min(axis=1).max() < 1e-3
     wrong = plot.slackness(solution, new_axes(), claim=cm.SVMPoint(solution.lam / 2))
     assert "off the curve" in legend_texts(wrong)
