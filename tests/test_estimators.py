@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import svm
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -15,6 +16,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cvxmargin as cm
+from cvxmargin import estimators
 from cvxmargin.estimators import SoftmaxClassifier, SVMClassifier
 
 NEW = np.random.default_rng(0).normal(size=(200, 3))
@@ -29,7 +31,17 @@ def close(expected):
     return pytest.approx(expected, abs=1e-4)  # LIBSVM keeps kernel values in single precision
 
 
-@parametrize_with_checks([SVMClassifier(), SVMClassifier(kernel="rbf", method="fast"), SoftmaxClassifier()])
+@parametrize_with_checks(
+    [
+        *(SVMClassifier(kernel=kernel) for kernel in ("linear", "poly", "rbf")),
+        SoftmaxClassifier(),
+        estimators.SVMRegressor(),
+        estimators.NuSVMRegressor(),
+        estimators.NuSVMClassifier(nu=0.2, kernel="rbf"),
+        estimators.OneClassSVM(kernel="rbf"),
+        estimators.MulticlassSVMClassifier(),
+    ]
+)
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
 
@@ -170,3 +182,30 @@ def test_a_failed_fit_leaves_no_answer_behind(model, error):
 def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         SVMClassifier(**options).fit(*blobs(2))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize(
+    "ours, theirs",
+    [
+        (estimators.SVMRegressor, svm.SVR),
+        (estimators.NuSVMRegressor, svm.NuSVR),
+        (estimators.NuSVMClassifier, svm.NuSVC),
+        (estimators.OneClassSVM, svm.OneClassSVM),
+    ],
+)
+def test_each_family_has_libsvms_scaling(ours, theirs, kernel):
+    X, labels = blobs(3)
+    y = labels if ours is estimators.NuSVMClassifier else np.sin(X[:, 0]) + X[:, 1]
+    options = {"kernel": kernel} | ({"nu": 0.7} if ours is estimators.NuSVMClassifier else {})
+    model, peer = ours(**options).fit(X + 1, y), theirs(tol=1e-10, **options).fit(X + 1, y)
+    scores = "decision_function" if hasattr(peer, "decision_function") else "predict"
+    assert getattr(model, scores)(NEW) == pytest.approx(getattr(peer, scores)(NEW), abs=1e-3)
+    assert model.intercept_ == pytest.approx(peer.intercept_, abs=1e-3) and model.gap_ < 1e-12
+    assert model.support_.tolist() == peer.support_.tolist()
+
+
+def test_the_multiclass_svm_is_liblinears():
+    X, y = blobs(4)
+    peer = svm.LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-9, max_iter=10**6).fit(X, y)
+    assert estimators.MulticlassSVMClassifier(fit_intercept=False).fit(X, y).coef_ == close(peer.coef_)

@@ -1,5 +1,7 @@
 """Size limits. Each is tested before the work or the memory that it guards is spent."""
 
+import mmap
+
 from .errors import InputError
 
 DENSE_ENTRIES = 250_000_000  # one dense matrix of 2 GB
@@ -57,8 +59,9 @@ def require_exact(shape: tuple[int, int], kernel: bool, remedy: str) -> None:
 def require_memory(size: int) -> None:
     """Refuse work that needs `size` bytes, if this process cannot have them."""
     try:
-        bytes(size * (size > _PROBED_BYTES))  # pages that are never touched cost nothing
-    except MemoryError:
+        if size > _PROBED_BYTES:
+            mmap.mmap(-1, size).close()  # pages that are never touched cost nothing
+    except OSError:
         raise InputError(
             f"this problem needs about {size / 1e9:.1f} GB of memory, which is more than this process can have; "
             "use fewer samples or features, and drop any column that is all zero"

@@ -86,6 +86,17 @@ def _doubt(problem: MulticlassSVMProblem, claim: Claim) -> float:
     return float(in_primal + in_dual + imbalance @ abs(claim.offset) + EPSILON * (claim.W**2).sum())
 
 
+def _table(problem: MulticlassSVMProblem, claim: Claim) -> dict[str, Array]:
+    """One row for each sample. Its margin is the lead of its own class's score over the next best."""
+    predicted = (claim.shortfalls + problem.Y).argmax(axis=1)
+    margin = 1 - np.where(problem.Y, -math.inf, claim.shortfalls).max(axis=1)
+    position = np.where(margin > 1, "outside", "inside").astype(object)
+    position[abs(margin - 1) <= claim.within.margin] = "on the margin"
+    position[predicted != problem.class_index] = "misclassified"
+    columns = {"label": problem.labels, "predicted": problem.classes[predicted], "margin": margin}
+    return columns | {"lam": claim.lam.sum(axis=1), "mu": claim.mu, "xi": claim.xi, "position": position}
+
+
 @dataclass(frozen=True)
 class MulticlassRules:
     """The `Rules` of the multiclass SVM, from the functions in multiclass.py."""
@@ -110,9 +121,7 @@ class MulticlassRules:
         if not problem.is_exact:
             doubt = _doubt(problem, claim) / float(primal) if 0 < primal < math.inf else 0
             primal, dual, gap = float(primal), float(dual), float(gap) + doubt
-        predicted = problem.classes[(claim.shortfalls + problem.Y).argmax(axis=1)]
-        columns = {"label": problem.labels, "predicted": predicted, "lam": claim.lam.sum(axis=1)}
-        columns |= {"mu": claim.mu, "xi": claim.xi}
+        columns = _table(problem, claim)
         samples = Samples({name: frozen(column) for name, column in columns.items()}, problem.source.lines)
         found = tuple(measured(conditions, problem.source))
         return Report(found, printable(primal), printable(dual), gap, samples, problem.is_exact, doubt)

@@ -7,10 +7,30 @@ ask pyplot for a new figure. Classes differ in shape as well as colour, so the f
 from .boundary import boundary
 from .convergence import convergence
 from .data import data
+from .duality import dual_function, saddle, sensitivity
+from .feasible_region import feasible_region
 from .hulls import hulls
 from .path import path
 from .regions import regions
+from .simplex import simplex
 from .slackness import slackness
+from .smo import smo
 from .softmax import softmax_sweep, temperature
 
-__all__ = ["boundary", "convergence", "data", "hulls", "path", "regions", "slackness", "softmax_sweep", "temperature"]
+__all__ = [
+    "boundary",
+    "convergence",
+    "data",
+    "dual_function",
+    "feasible_region",
+    "hulls",
+    "path",
+    "regions",
+    "saddle",
+    "sensitivity",
+    "simplex",
+    "slackness",
+    "smo",
+    "softmax_sweep",
+    "temperature",
+]

@@ -113,7 +113,7 @@ class Story:
                 "broken, its multiplier raises L without limit. So the primal takes the maximum of L over the "
                 "multipliers, and then the minimum over its variables. The dual swaps that order."
             )
-            latex = r"\max L = \begin{cases} # & \text{if feasible} \\ \infty & \text{if not} \end{cases}"
+            latex = r"\max L = # \quad \text{if feasible, and } \infty \text{ if not}"
             whole = filled("max L = # if feasible, and ∞ if not", latex, writer.piece(f))
             title = "Its maximum over the multipliers is the primal"
             yield Claim("primal", title, words, whole.formula, "primal", (summands,))

@@ -112,10 +112,8 @@ class MarginWorking:
             right = margins.bounds[j] - Q[j, self.capped] @ self.lam[self.capped]
             yield f"sample {margins.rows[j]}", f"{self._sum(Q[j], self.free, others)} = {self.given(right)}"
         for i in self.sharing:
-            yield (
-                f"sample {i}",
-                f"{self._sum((margins.rows == i).astype(int).astype(object), self.free)} = {self.given(self.problem.costs[i])}",
-            )
+            own = (margins.rows == i).astype(int).astype(object)
+            yield f"sample {i}", f"{self._sum(own, self.free)} = {self.given(self.problem.costs[i])}"
         yield from self.balances(self.free)
         if margins.directions.shape[1] > 1 and self.offsets:
             yield "centring", f"{' + '.join(self.offsets)} = 0"

@@ -1,4 +1,4 @@
-"""Size limits of exercises, grading and SMO."""
+"""Size limits of exercises, grading, SMO and the figures of duality."""
 
 ANSWER_CHARACTERS = 3_000_000  # in one typed vector: the longest that is graded, at 30 characters an entry
 
@@ -12,3 +12,5 @@ SMO_STEPS = 10_000
 SMO_DIGITS = 100  # in a denominator; fractions can grow at every step, so past this SMO goes on in floats
 
 GRADED_UNKNOWNS = 200  # in a cvxpy model; each part of its answer takes a few linear programmes in fractions
+
+DRAWN_UNKNOWNS = 2_000  # in a figure of duality, which solves the model once for each point of its curve

@@ -1,4 +1,4 @@
-"""How far from optimal a graded number, or the last step of SMO, may be."""
+"""How far from optimal a graded number, the last step of SMO, or a drawn point may be."""
 
 from fractions import Fraction
 
@@ -12,3 +12,4 @@ LEAST_SUPPORT = Fraction(1, 10**60)  # in fractions, a λᵢ counts as positive 
 LEAST_FLOAT_SUPPORT = Fraction(1, 10**4)  # likewise in floats, well above the tolerance of the search
 SLIP_BY_CHANCE = Fraction(1, 5)  # a slip that would fit more than this share of all values of b explains nothing
 SMO_VIOLATION = 1e-4  # SMO often reaches the optimum only in the limit, so it stops once the margins are this close
+DRAWN = 1e-4  # in a figure of duality, a share this small is less than a pixel

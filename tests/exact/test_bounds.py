@@ -197,8 +197,10 @@ def test_an_indefinite_matrix_is_not_taken_for_a_semidefinite_one():
 
 
 def test_bounds_that_stay_wide_are_an_error():
+    solution = cm.solve(cm.SVMProblem(X @ X.T, y, 1e4, Precomputed()))
+    dearer = solution.problem.replace(C=1e15)  # here the matrix's rounding outweighs the objective
     with pytest.raises(cm.SolverError, match=r"proved to lie between.*indefinite"):
-        cm.bounds(cm.solve(cm.SVMProblem(X @ X.T, y, 3e8, Precomputed())))
+        cm.bounds(replace(solution, problem=dearer, lam=solution.lam * 1e11))
 
 
 def test_what_has_no_bounds_is_refused_by_name():

@@ -14,14 +14,14 @@ import pytest
 from flint import fmpq, fmpq_mat
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from solution_files import ABSENT, RATIONAL, VERSION_1, changed, junk, places, saved, written
+from solution_files import ABSENT, RATIONAL, changed, junk, kept, places, saved, written
 
 import cvxmargin as cm
 from cvxmargin import kernels
 from cvxmargin.base import limits
 from cvxmargin.exact import certificate
 
-PROOFS = {path.stem[6:]: json.loads(path.read_text("utf-8")) for path in sorted(VERSION_1.glob("exact_*.json"))}
+PROOFS = {path.stem[6:]: json.loads(path.read_text("utf-8")) for path in kept("exact")}
 TINY = Fraction(1, 10**40)
 
 
@@ -43,7 +43,7 @@ def loads(file):
 
 
 @pytest.mark.parametrize("name", PROOFS)
-def test_version_1_certificates_still_hold(name, verify):
+def test_released_certificates_still_hold(name, verify):
     assert verify(PROOFS[name])[0] == 0
 
 

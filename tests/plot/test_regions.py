@@ -7,7 +7,7 @@ from scipy import sparse
 
 import cvxmargin as cm
 from cvxmargin import plot
-from cvxmargin.plot.view import softmax_view
+from cvxmargin.plot.view import scores_view
 
 
 def blobs(features, classes):
@@ -32,7 +32,7 @@ def test_each_sample_lies_in_the_region_of_its_prediction_alone(name):
     solution = cm.solve(problem)
     ax, points, predicted = (
         plot.regions(solution, new_axes()),
-        softmax_view(solution).points,
+        scores_view(solution).points,
         solution.predict(problem.X),
     )
     match(dots(ax), points)

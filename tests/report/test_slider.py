@@ -149,7 +149,7 @@ def test_a_picture_without_a_boundary_says_so(visit):
 @pytest.mark.parametrize(
     ("problem", "reason"),
     [
-        (cm.SVMProblem(X, Y, kernel=cm.kernels.RBF()), "a linear SVM"),
+        (cm.SVMProblem(X, Y, kernel=cm.kernels.RBF()), "a linear two-class SVM"),
         (cm.SVMProblem(X, Y, loss="squared_hinge"), "the hinge loss"),
         (cm.SVMProblem([[0], [1]], [0, 1], C=math.inf), "a finite C"),
         (cm.SVMProblem(np.tile(X, (22, 1)), np.tile(Y, 22)), f"at most {limits.SLIDER_SAMPLES} samples"),

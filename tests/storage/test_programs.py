@@ -1,20 +1,19 @@
 import json
 from fractions import Fraction
-from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from solution_files import ABSENT, changed, junk, places, saved, written
+from solution_files import ABSENT, VERSION_2, changed, junk, places, saved, written
 
 import cvxmargin as cm
 from cvxmargin.exact import certificate
 from cvxmargin.exact.programs import limits
 from cvxmargin.storage.programs import _digest
 
-KEPT = {path.stem: json.loads(path.read_text("utf-8")) for path in (Path(__file__).parent / "version2").glob("*.json")}
+KEPT = {path.stem: json.loads(path.read_text("utf-8")) for path in VERSION_2.glob("*.json") if "_" not in path.stem}
 TINY = Fraction(1, 10**40)
 
 

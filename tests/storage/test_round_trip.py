@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from solution_files import IRRATIONAL, RATIONAL, VERSION_1, X, changed, saved, written, y
+from solution_files import IRRATIONAL, RATIONAL, VERSION_1, X, changed, kept, saved, written, y
 
 import cvxmargin as cm
 from cvxmargin.base import limits
@@ -167,13 +167,12 @@ def test_another_machines_rounding_is_allowed_for(file):
         cm.load(written(changed(document, ("answer", "objective"), objective + 1), file))
 
 
-# These files were written by the first release. They must load for good, so never regenerate them.
-@pytest.mark.parametrize("path", sorted(VERSION_1.glob("*.json")), ids=lambda path: path.stem)
-def test_version_1_files_still_load(path):
+@pytest.mark.parametrize("path", kept("*"), ids=lambda path: path.stem)
+def test_released_files_still_load(path):
     stored, solution = json.loads(path.read_text("utf-8")), cm.load(path)
     assert solution.report.exact == path.stem.startswith("exact") and solution.method == stored["method"]
     assert float(solution.objective) == pytest.approx(float(Fraction(stored["answer"]["objective"])), rel=1e-12)
-    assert solution.problem.classes.tolist() == stored["problem"]["classes"]
+    assert list(getattr(solution.problem, "classes", [])) == stored["problem"].get("classes", [])
 
 
 def test_a_version_1_file_keeps_its_names_lines_and_standardisation():

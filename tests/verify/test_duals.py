@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from cvxmargin.base.errors import InputError
+from cvxmargin.base.errors import InputError, SolverError
 from cvxmargin.verify.duals import check_dual, instances, optimum
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -135,7 +135,7 @@ def test_a_dual_that_is_not_convex_is_named(wrong):
 
 
 def test_a_right_dual_that_cvxpy_cannot_read_is_not_called_wrong():
-    product = partial(dual, square=lambda lam, G: cp.sum(cp.multiply(G.T @ lam, G.T @ lam)))
+    product = partial(dual, square=lambda lam, G: cp.sum(cp.sqrt(cp.power(G.T @ lam, 4))))
     result = check_dual(primal, product, instances=LINE)
     assert result.verdict == "inconclusive" and result.counterexample is None and "sum_squares" in str(result)
 
@@ -189,21 +189,25 @@ def test_a_solver_failure_is_inconclusive(monkeypatch):
     def fail(*args, **options):
         raise cp.SolverError
 
+    def give_up(problem):
+        raise SolverError("no point passed")
+
     monkeypatch.setattr(cp.Problem, "solve", fail)
+    monkeypatch.setattr(optimum, "solve_program", give_up)
     result = check_dual(primal, partial(dual, half=1))
     assert result.verdict == "inconclusive" and not result.ok and result.counterexample is None
 
 
 @pytest.mark.parametrize("lie", [np.inf, -np.inf])
-def test_a_false_status_is_inconclusive(monkeypatch, lie):
+def test_a_false_status_is_overruled_by_a_checked_solve(monkeypatch, lie):
     honest = optimum.claims
     monkeypatch.setattr(optimum, "claims", lambda p: iter([lie]) if p.constraints else honest(p))
-    assert check_dual(primal, dual, instances=LINE).verdict == "inconclusive"
+    assert check_dual(primal, dual, instances=LINE).verdict == "agrees"
 
 
-def test_an_inaccurate_answer_is_inconclusive(monkeypatch):
+def test_an_inaccurate_answer_is_overruled_by_a_checked_solve(monkeypatch):
     monkeypatch.setattr(optimum, "_ATTEMPTS", [{"solver": cp.SCS, "eps": 0.1}])
-    assert check_dual(primal, dual, instances=LINE).verdict == "inconclusive"
+    assert check_dual(primal, dual, instances=LINE).verdict == "agrees"
 
 
 def test_instances_without_an_optimum_are_no_evidence():
@@ -241,3 +245,64 @@ def test_the_seeded_instances_are_what_they_are_called(seed):
 def test_bad_input_is_refused_by_name(arguments, message):
     with pytest.raises(InputError, match=message):
         check_dual(**{"primal": primal, "dual": dual} | arguments)
+
+
+def lasso(ball=lambda gamma: gamma, change=lambda value: value):
+    A, b = np.array([[1.0, 2], [0, 1], [3, -1]]), np.array([3.0, -1, 2])
+    x, u, gamma = cp.Variable(2), cp.Variable(3), cp.Parameter(nonneg=True, value=1, name="gamma")
+    first = cp.Problem(cp.Minimize(cp.sum_squares(A @ x - b) / 2 + gamma * cp.norm1(x)))
+    return first, cp.Problem(cp.Maximize(change(b @ u - u @ u / 2)), [cp.norm_inf(A.T @ u) <= ball(gamma)]), gamma
+
+
+def test_varying_a_shared_parameter_shows_a_slip_that_its_value_hides():
+    assert check_dual(*lasso()[:2]).verdict == "agrees"
+    first, second, gamma = lasso(ball=lambda gamma: gamma**2)
+    result = check_dual(first, second)
+    assert not result.ok and result.counterexample.parameters["gamma"] != 1
+    assert gamma.value == 1 and first.variables()[0].value is None
+    assert "Your dual:" in str(result) and "derived from your primal" in str(result)
+
+
+@pytest.mark.parametrize(("change", "words"), [(lambda v: v - 3, "by a constant"), (lambda v: v / 2, "by a factor")])
+def test_a_lost_constant_or_factor_is_named(change, words):
+    assert words in " ".join(str(check_dual(*lasso(change=change)[:2])).split())
+
+
+@pytest.mark.parametrize(
+    "square",
+    [
+        lambda lam, G: lam.T @ (G @ G.T) @ lam,
+        lambda lam, G: (G.T @ lam) @ (G.T @ lam),
+        lambda lam, G: cp.sum(cp.multiply(G.T @ lam, G.T @ lam)),
+        lambda lam, G: sum(lam[i] * lam[j] * (G[i] @ G[j]) for i in range(len(G)) for j in range(len(G))),
+    ],
+)
+def test_a_square_is_read_as_people_type_it(square):
+    assert check_dual(primal, partial(dual, square=square), instances=LINE).verdict == "agrees"
+    assert check_dual(primal, partial(dual, square=square, half=1), instances=LINE[1:2]).verdict == "not tight"
+
+
+def test_entropy_is_read_as_people_type_it():
+    z, p, t = np.array([2, 1, 0.1]), cp.Variable(3), cp.Variable()
+    first = cp.Problem(cp.Minimize(p @ cp.log(p) - z @ p), [cp.sum(p) == 1])
+    assert check_dual(first, cp.Problem(cp.Maximize(-t - cp.sum(cp.exp(z - t - 1))))).ok
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(1, "agrees"), (-1, "wrong recovery")])
+def test_the_sign_of_a_recovery_formula_is_checked(sign, verdict):
+    X, y = map(np.array, LINE[1][:2])
+    first, second = primal(X, y, 1), dual(X, y, 1)
+    formula = {first.variables()[0]: sign * X.T @ cp.multiply(second.variables()[0], y)}
+    assert check_dual(first, second, recover=formula).verdict == verdict
+
+
+def test_a_function_that_draws_its_own_random_numbers_is_refused():
+    rng = np.random.default_rng(0)
+    with pytest.raises(InputError, match="not deterministic"):
+        check_dual(primal, lambda X, y, C: dual(X * rng.random(), y, C))
+
+
+def test_shrinking_keeps_centred_data_centred():
+    X = np.array([[-3.0, 1], [-1, -2], [0, 2], [4, -1]])
+    found = check_dual(primal, partial(dual, half=1), instances=[(X, [-1, 1, -1, 1], 1)]).counterexample
+    assert found.X.mean(axis=0) == pytest.approx(0)

@@ -228,7 +228,8 @@ def _decision(solved: Solved) -> Step:
     writer, X, w = solved.writer, solved.symbols["X"], solved.w
     offset = [solved.symbols["b"]] if "b" in solved.symbols else [-x for x in _offsets(solved)]
     _, values = _from_lam(solved, sum(offset, X @ w))
-    coefficients = summed([(factor, part.args[1]) for factor, part in terms(solved.story.formulas[w.id])], X.shape[:1])
+    parts = terms(solved.story.formulas[w.id])
+    coefficients = summed([(factor, part.args[1]) for factor, part in parts if part.args], X.shape[:1])
     forms = filled("w·#", r"w \cdot #", writer.features("")), writer.inner_sum(coefficients, "")
     whole = filled("f(x) = # = #", "f(x) = # = #", *(added([form, *map(writer.piece, offset)]) for form in forms))
     chosen = np.zeros(len(solved.rows), bool)
