@@ -19,6 +19,7 @@ import cvxmargin as cm
 from cvxmargin import estimators
 from cvxmargin.estimators import SoftmaxClassifier, SVMClassifier
 
+TOO_UNEVEN = {"check_class_weight_classifiers": "no ν above 2e-7 is feasible with its weights"}
 NEW = np.random.default_rng(0).normal(size=(200, 3))
 
 
@@ -40,7 +41,8 @@ def close(expected):
         estimators.NuSVMClassifier(nu=0.2, kernel="rbf"),
         estimators.OneClassSVM(kernel="rbf"),
         estimators.MulticlassSVMClassifier(),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: TOO_UNEVEN if isinstance(estimator, estimators.NuSVMClassifier) else {},
 )
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)

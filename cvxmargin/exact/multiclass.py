@@ -10,6 +10,7 @@ from ..kkt.decide import recover
 from ..kkt.points import SVMPoint
 from ..kkt.solution import Solution
 from ..models.multiclass import MulticlassSVMProblem
+from ..solvers.least_norm import least_norm_multiclass
 from .programs.engine import optimum
 from .programs.limits import PROGRAM_ENTRIES, PROGRAM_SIZE
 from .programs.qp import ONE, ZERO, RationalQP, Row, as_fractions, as_rows, as_vector
@@ -26,7 +27,10 @@ def solve_exactly(problem: MulticlassSVMProblem, method: str) -> Solution:
     multipliers = as_fractions(optimum(_primal(problem))[1][: len(rows) * K])
     lam = fractions(0 * problem.Y)
     lam[rows] = multipliers.reshape(-1, K) * (1 - problem.Y[rows])
-    return replace(recover(problem, SVMPoint(lam)), method="exact")
+    solution = recover(problem, SVMPoint(lam))
+    if (shorter := least_norm_multiclass(solution)) is not None:
+        solution = recover(problem, shorter)
+    return replace(solution, method="exact")
 
 
 def _primal(problem: MulticlassSVMProblem) -> RationalQP:

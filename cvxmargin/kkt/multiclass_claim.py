@@ -44,6 +44,7 @@ def complete(
         raise InputError("a point of the multiclass SVM has lam, and may have mu, xi, W and b; give only those")
     (m, K), d, space, C, exact = problem.Y.shape, problem.X.shape[1], problem.space, problem.costs, problem.is_exact
     lam, mu, xi, W, b = point.shaped(problem.X, lam=(m, K), mu=(m,), xi=(m,), W=(d, K), b=(K,))
+    lam = np.ascontiguousarray(lam)
     alpha, summed, unspent = problem.alpha(lam), recover_W(problem, lam), C - lam.sum(axis=1)
     small = 0 if exact else relative * multiplier_scale(problem, lam)
     small_mu = 0 if exact else small + rounding(K) * C
@@ -53,6 +54,7 @@ def complete(
         W_tolerance = relative * abs(summed) + small * space.squared_radius**0.5 + rounding(m) * W_sizes(problem, alpha)
     if W is None:
         W = summed if exact else _corrected(problem, used, summed, W_tolerance / 2)
+    W = np.ascontiguousarray(W)  # the order in memory decides the last digit of a sum
     scores, sizes = space.scores(W)
 
     middle, b_range, shift = 0 * W[0], np.zeros((K, K)), space.shift(W)

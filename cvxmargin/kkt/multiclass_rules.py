@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base import limits
 from ..base.arrays import Array, frozen, rounding
 from ..base.display import Block
 from ..base.numbers import Number, printable
@@ -18,6 +19,7 @@ from .points import SVMPoint
 from .report import Report, Samples, relative_gap
 from .requirements import Requirement, measured, zero
 from .solution import ScoresSolution, Shapes, clipped
+from .uniqueness import is_pinned
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -40,10 +42,19 @@ class MulticlassSolution(ScoresSolution):
 
     problem: MulticlassSVMProblem
     b_is_unique: bool
+    tight: Array  # the classes that tie for each sample's worst shortfall
 
     @property
     def support(self) -> Array:
         return np.flatnonzero((self.lam > 0).any(axis=1))
+
+    @property
+    def tradable(self) -> tuple[Array, Array] | None:
+        """The samples and classes at which two optimal α may differ. None if there are none, or too many to examine."""
+        samples, classes = np.nonzero(self.tight & (self.problem.counted & (self.tight.sum(axis=1) > 1))[:, None])
+        entries = len(samples) * (len(samples) + self.W.size)
+        few = len(self.lam) <= limits.LEAST_NORM_SAMPLES and entries <= limits.LEAST_NORM_SAMPLES**2
+        return (samples, classes) if len(samples) and few else None
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"b_is_unique": self.b_is_unique, "support": self.support}
@@ -51,6 +62,10 @@ class MulticlassSolution(ScoresSolution):
     def answer_blocks(self) -> Iterator[Block]:
         yield from super().answer_blocks()
         yield f"{len(self.support):,} of the {len(self.lam):,} samples are support vectors."
+        if (places := self.tradable) is not None:
+            unused = (self.lam + self.mu[:, None] * self.problem.Y)[places] == 0
+            if not is_pinned(self.problem.vectors(*places), np.zeros_like(unused), unused):
+                yield "λ is not unique: other multipliers give the same W*, perhaps with other support vectors."
         if not self.b_is_unique:
             yield "b* is not unique, even among those that sum to 0. This one lies in the middle of the optimal ones."
 
@@ -137,6 +152,8 @@ class MulticlassRules:
         parts: dict[str, Any] = {name: clipped(getattr(claim, name)) for name in ("lam", "mu", "xi")}
         parts |= {"W": frozen(claim.W + 0), "b": frozen(claim.b + 0), "objective": report.primal}
         parts |= {"offset_noise": noise, "objective_noise": noise and noise * float(problem.costs.sum())}
+        behind = claim.shortfalls.max(axis=1, keepdims=True) - claim.shortfalls
+        parts["tight"] = frozen(behind <= np.reshape(claim.within.margin, (-1, 1)))
         return MulticlassSolution(
             problem=problem, report=report, b_is_unique=bool(claim.b_range.max() <= noise), **parts
         )

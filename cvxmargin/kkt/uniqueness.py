@@ -6,7 +6,7 @@ some change δ ≠ 0 there leaves w and the equalities as they are, and moves no
 
 import numpy as np
 
-from ..base.arrays import Array, fractions
+from ..base.arrays import Array, fractions, is_rational
 from ..base.linalg import row_reduce
 from ..base.polyhedra import hull_holds_origin
 from ..base.tolerances import DEPENDENT, RELATIVE
@@ -20,12 +20,17 @@ def is_unique(qp: BoxQP, alpha: Array, tight: Array) -> bool:
         return True
     negligible = 0 if qp.is_exact else RELATIVE * multiplier_scale(qp, alpha)
     at_low, at_high = (alpha <= qp.low + negligible)[unknowns], (alpha >= qp.high - negligible)[unknowns]
+    return is_pinned(qp.vectors(unknowns), at_low, at_high)
+
+
+def is_pinned(vectors: Array, at_low: Array, at_high: Array) -> bool:
+    """Whether δ = 0 is the only change, within the box, that combines these rows to zero."""
     # Signed so that a bounded αⱼ can only move by a positive multiple of its vector.
-    vectors = qp.vectors(unknowns) * np.where(at_high, -1, 1)[:, None]
+    vectors = vectors * np.where(at_high, -1, 1)[:, None]
     free, bounded = vectors[~(at_low | at_high)].T, vectors[at_low | at_high].T
     if free.shape[1] > len(free):
         return False
-    return not (_can_move_exactly if qp.is_exact else _can_move)(free, bounded)
+    return not (_can_move_exactly if is_rational(vectors) else _can_move)(free, bounded)
 
 
 def _can_move(free: Array, bounded: Array) -> bool:

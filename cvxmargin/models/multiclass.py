@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..base import limits
-from ..base.arrays import Array, frozen
+from ..base.arrays import Array, dense, frozen
 from ..base.inputs import read_flag, read_positive
 from ..base.numbers import Number
 from ..program.model import Model
@@ -123,3 +123,10 @@ class MulticlassSVMProblem(Classification):
     def shortfalls(self, Z: Array) -> Array:
         """By how much each sample misses its margin over each class. The largest in a row is that sample's loss."""
         return Z - Z[np.arange(len(Z)), self.class_index, None] + (1 - self.Y)
+
+    def vectors(self, samples: Array, classes: Array) -> Array:
+        """A change in these entries of α keeps W, Σ αᵢ and each Σₖ αᵢₖ when it combines these rows to zero."""
+        X, rows = dense(self.space.X[samples]), np.unique(samples)
+        X = np.column_stack([X, 0 * X[:, 0] + 1]) if self.fit_intercept else X
+        by_class = X[:, :, None] * np.eye(len(self.classes), dtype=int)[classes, None, :]
+        return np.column_stack([by_class.reshape(len(X), -1), (samples[:, None] == rows) + 0 * X[:, :1]])

@@ -1,6 +1,6 @@
 """Three views of one constraint's multiplier: the best bound, a saddle, and a slope."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def dual_function(
     ax, bound = axes(ax), "a lower" if sense > 0 else "an upper"
     entries = _curve(ax, points.varied, sense * points.value, "dual function D(λ)", "no bound")
     level = ax.axhline(best, color=COLOURS[1], linewidth=1.6 * zoom(ax), linestyle="--", label="primal optimum")
-    entries += [(level, f"primal optimum {number(best, 4)}"), mark(ax, price.lam, best, f"λ* = {_lam(price)}")]
+    entries += [(level, f"primal optimum {number(best, 4)}"), mark(ax, (price.lam, best), f"λ* = {_lam(price)}")]
     _finish(ax, entries if legend else [])
     caption(ax, f"Every λ gives {bound} bound; λ* gives the best", _axis(price), "value")
     return ax
@@ -90,11 +90,13 @@ def saddle(
             levels = height * (np.arange(0.5, _LEVELS + 1) / (_LEVELS + 0.5)) ** 2
             ax.contourf(across[kept], t, sign * rise, [levels[0], 2 * height], colors=[hue], alpha=0.15)
             ax.contour(across[kept], t, sign * rise, levels, colors=[hue], linestyles=dash, linewidths=zoom(ax))
-            entries.append((Line2D([], [], color=hue, linestyle=dash), f"L {words} {number(optimum.value, 4)}"))
+            entries.append(
+                (Line2D([], [], color=hue, linestyle=cast(Any, dash)), f"L {words} {number(optimum.value, 4)}")
+            )
     ax.plot(across[kept], [price.lam] * len(kept), color=ink(ax), linewidth=zoom(ax), linestyle=":")
     ax.plot([centre] * 2, t[[0, -1]], color=ink(ax), linewidth=zoom(ax), linestyle=":")
     ax.set_ylim(t[0], t[-1])
-    point = mark(ax, centre, price.lam, f"saddle, at λ* = {_lam(price)}")
+    point = mark(ax, (centre, price.lam), f"saddle, at λ* = {_lam(price)}")
     make_room(ax, add_legend(ax, [*entries, point] if legend else []))
     least, greatest = ("least", "greatest")[:: optimum.sense]
     xlabel = name(next(iter(optimum.variables))) if alone else "x, by the constraint's value g(x)"
@@ -124,7 +126,7 @@ def sensitivity(
     entries = _curve(ax, u, sense * points.value, "optimal value", "infeasible")
     (tangent,) = ax.plot(u, best - sense * price.lam * u, color=COLOURS[1], linestyle="--", label="tangent")
     entries += [(tangent, f"slope {'−' * (sense > 0)}λ* = {_lam(price, -sense)}")]
-    entries += [mark(ax, 0, best, f"as given: {number(best, 4)}")]
+    entries += [mark(ax, (0, best), f"as given: {number(best, 4)}")]
     _finish(ax, entries if legend else [])
     moved = f"added to the right of {name(price.name)}" if price.equal else f"by which {name(price.name)} is loosened"
     caption(ax, "The multiplier is the rate at which the optimum moves", f"amount u {moved}", "optimal value")
@@ -138,9 +140,9 @@ def read_optimum(solution: Any, figure: str) -> "Optimum":
     return Optimum(solution)
 
 
-def mark(ax: Axes, x: float, y: float, label: str) -> Entry:
+def mark(ax: Axes, point: Any, label: str) -> Entry:
     """The optimum."""
-    ax.plot(x, y, "o", mfc=ALERT, mec=paper(ax), markersize=9 * zoom(ax), zorder=5, clip_on=False, label="optimum")
+    ax.plot(*point, "o", mfc=ALERT, mec=paper(ax), markersize=9 * zoom(ax), zorder=5, clip_on=False, label="optimum")
     return symbol("o", ALERT, ALERT), label
 
 

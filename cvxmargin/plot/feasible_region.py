@@ -51,7 +51,7 @@ def feasible_region(solution: Any, ax: Axes | None = None, *, legend: bool = Tru
     vectors = np.array([descent, *(pull.vector for pull in pulls)])
     spread = np.ptp(plane.extent, axis=0)
     tips = point + vectors * _ARROW / ((abs(vectors) / spread).max() or 1)
-    entries: list[Entry] = [(Patch(facecolor=_FEASIBLE), "feasible"), mark(ax, *point, "optimum")]
+    entries: list[Entry] = [(Patch(facecolor=_FEASIBLE), "feasible"), mark(ax, point, "optimum")]
     entries += [(Line2D([], [], color=GREY, linestyle=":"), "objective's contours")]
     if pulls:
         entries.append(_arrow(ax, point, tips[0], ink(ax), 4, f"{'−' * (optimum.sense > 0)}∇objective"))

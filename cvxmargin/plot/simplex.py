@@ -50,8 +50,9 @@ def simplex(source: Any = (2.0, 1.0, 0.1), ax: Axes | None = None, *, legend: bo
     ax = axes(ax)
     triangle = ax.add_patch(Polygon(_CORNERS, fill=False, edgecolor=ink(ax), linewidth=zoom(ax)))
     P = np.array([(i, j, _SIDE - i - j) for i in range(_SIDE + 1) for j in range(_SIDE + 1 - i)]) / _SIDE
+    across, up = (P @ _CORNERS).T
     levels = np.array([0.4, 0.6, 0.8, 0.9, 1, 1.05, 1.09])
-    contours = ax.tricontour(*(P @ _CORNERS).T, _entropy(P), levels, colors=[GREY], linewidths=0.8 * zoom(ax))
+    contours = ax.tricontour(across, up, _entropy(P), levels, colors=[GREY], linewidths=0.8 * zoom(ax))
     ax.clabel(contours, fmt="%g", fontsize=7.5 * zoom(ax))
     entries: list[Entry] = [(Line2D([], [], color=GREY, linewidth=0.8), "entropy H(P)")]
     if solved:
@@ -65,7 +66,7 @@ def simplex(source: Any = (2.0, 1.0, 0.1), ax: Axes | None = None, *, legend: bo
     else:
         best = softmax(z)
         if np.ptp(z) > 0:
-            touched = ax.tricontour(*(P @ _CORNERS).T, _entropy(P) - _entropy(best), [-9, 0, 9], colors=[COLOURS[0]])
+            touched = ax.tricontour(across, up, _entropy(P) - _entropy(best), [-9, 0, 9], colors=[COLOURS[0]])
             touched.set_label("contour through softmax")
             along = np.cross(np.ones(3), z - z.mean()) / np.ptp(z) @ _CORNERS  # keeps both Σ P and P·z
             (line,) = ax.plot(*(best @ _CORNERS + np.outer([-2, 2], along)).T, "--", color=COLOURS[1], label="same P·z")
@@ -74,7 +75,7 @@ def simplex(source: Any = (2.0, 1.0, 0.1), ax: Axes | None = None, *, legend: bo
                 (line, "the same P·z"),
                 (Line2D([], [], color=COLOURS[0]), f"H = {number(float(_entropy(best)))}"),
             ]
-        entries.append(mark(ax, *best @ _CORNERS, "softmax(z)"))
+        entries.append(mark(ax, best @ _CORNERS, "softmax(z)"))
         names = [f"z{k} = {number(value)}" for k, value in zip("₁₂₃", z, strict=True)]
         title = f"softmax(z) = ({', '.join(map(number, best))})\nhas the most entropy of all P with its P·z"
     for corner, text, lift in zip(_CORNERS, names, (-11, -11, 9), strict=True):

@@ -60,7 +60,10 @@ def solve_blockwise(qp: BoxQP) -> Iterate:
                 alpha[rows], slope[rows] = answer.alpha, answer.slope
                 return Iterate(alpha, slope, None, answer.converged)
             whole = (
-                tries == _TRIES and n <= _ONE_BLOCK and not number and bool(block.interior(answer.alpha).mean() > 1 / 5)
+                tries == _TRIES
+                and n <= _ONE_BLOCK
+                and number == 0
+                and float(block.interior(answer.alpha).mean()) > 1 / 5
             )
             change, offsets = np.zeros(n), answer.offsets(block)
             change[rows], alpha[rows] = answer.alpha - alpha[rows], answer.alpha

@@ -14,6 +14,7 @@ from ..kkt.points import SVMPoint
 from ..kkt.solution import Solution
 from ..models.multiclass import MulticlassSVMProblem
 from .conic import credited, solved, solver_names, unit_of
+from .least_norm import least_norm_multiclass
 from .multiclass_rounds import rounds
 
 _ATTEMPTS = 4  # settled rounds that are checked; the first nearly always passes
@@ -40,7 +41,12 @@ def _refined(problem: MulticlassSVMProblem, start: SVMPoint | None) -> Solution:
     best = min(judged or [_judged(problem, point)], key=_badness)
     if not best.report.ok:
         raise SolverError(best.report.verdict().rstrip("."))
-    return solution_of(best)
+    solution = solution_of(best)
+    if (shorter := least_norm_multiclass(solution)) is not None:
+        again = _judged(problem, shorter)
+        if again.report.ok and (again.report.gap or 0) <= max(GOOD_GAP, 4 * (best.report.gap or 0)):
+            return solution_of(again)
+    return solution
 
 
 def _judged(problem: MulticlassSVMProblem, point: SVMPoint) -> Judgement:

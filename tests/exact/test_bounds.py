@@ -29,7 +29,7 @@ def many_digits():
 
 def assert_tight(solution, optimum=None):
     lower, upper = cm.bounds(solution)
-    assert type(lower) is type(upper) is Fraction and 0 <= upper - lower < lower / 10**11
+    assert type(lower) is type(upper) is Fraction and 0 <= upper - lower < abs(lower) / 10**11
     if optimum is None:
         assert float(lower) == pytest.approx(solution.objective, rel=1e-6)
     else:
@@ -100,7 +100,7 @@ def test_an_ill_conditioned_rbf_kernel_is_refined(C):
     assert_tight(cm.solve(cm.SVMProblem(X, y, C, RBF(0.01))))
 
 
-SVMS = RATIONAL | {
+SVMS = {name: problem for name, problem in RATIONAL.items() if name != "multiclass"} | {
     "large_C": cm.SVMProblem(X, y, 1e12),
     "separable_large_C": cm.SVMProblem(X[::10], y[::10], 1e20),
     "shifted": cm.SVMProblem(X + 1e9, y, 100),

@@ -14,7 +14,7 @@ import pytest
 from flint import fmpq, fmpq_mat
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from solution_files import ABSENT, RATIONAL, changed, junk, kept, places, saved, written
+from solution_files import ABSENT, RATIONAL, VERSION_1, changed, junk, kept, places, saved, written
 
 import cvxmargin as cm
 from cvxmargin import kernels
@@ -52,7 +52,9 @@ def test_the_least_change_to_any_claimed_number_fails(name, file, verify):
     document = saved(cm.solve(RATIONAL[name], exact=True), file)
     assert verify(document)[0] == 0
     numbers = [
-        (place, Fraction(part)) for place, part in places(document) if place[0] == "answer" and type(part) is str
+        (place, Fraction(part))
+        for place, part in places(document)
+        if place[0] == "answer" and type(part) is str and "inf" not in part
     ]
     assert len(numbers) > 10
     for place, number in numbers:
@@ -64,6 +66,8 @@ def test_the_least_change_to_any_claimed_number_fails(name, file, verify):
 @pytest.mark.parametrize("name", PROOFS)
 def test_a_changed_problem_passes_only_if_the_answer_still_solves_it(name, file, verify):
     swaps = {True: False, False: True, "hinge": "squared_hinge", "squared_hinge": "hinge", "inf": "1"}
+    losses = ["epsilon_insensitive", "squared_epsilon_insensitive"]
+    swaps |= dict(zip(losses, losses[::-1], strict=True))
     failures = 0
     for place, part in places(PROOFS[name]):
         if place[0] == "problem" and place[-1] != "name" and "classes" not in place and type(part) in (str, int, bool):

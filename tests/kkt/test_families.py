@@ -139,7 +139,7 @@ def test_a_wide_tube_leaves_b_an_interval():
     "build, cause",
     [
         (lambda: cm.SVRProblem(X, VALUES, epsilon=-1), "epsilon"),
-        (lambda: cm.SVRProblem(X, ["a"] * 18), "not a number"),
+        (lambda: cm.SVRProblem(X, ["a"] * 18), "not a finite number"),
         (lambda: cm.SVRProblem(X, VALUES, C=math.inf), "C"),
         (lambda: cm.OneClassProblem(X, nu=0), "nu"),
         (lambda: cm.NuSVRProblem(X, VALUES, nu=1.5), "nu"),

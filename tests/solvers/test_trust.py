@@ -33,8 +33,8 @@ def test_a_cubic_kernel_far_from_the_origin_is_right_or_undecided(method, C):
 
 def test_a_claim_that_rounding_swamps_is_neither_passed_nor_blamed():
     problem = cm.SVMProblem((LINE + 1e8) @ (LINE + 1e8).T, LABELS, kernel=cm.kernels.Precomputed())
-    report = kkt.check(problem, cm.SVMPoint([0.28, 1, 1, 0.28]))
-    assert report.undecided and not report.ok and report.rounding > 1e-4
+    with pytest.raises(cm.SolverError, match=r"cannot decide.*exact=True"):
+        kkt.check(problem, cm.SVMPoint([0.28, 1, 1, 0.28]))
 
 
 @each_route
@@ -103,3 +103,17 @@ def test_threads_leave_the_warning_filters_and_each_others_bounds_alone():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, [1, 1e6] * 6)) == alone * 6
     assert warnings.filters == filters
+
+
+def test_discs_that_overlap_a_little_have_one():
+    x = cp.Variable(2)
+    solution = cm.solve(cp.Problem(cp.Minimize(x[1]), [cp.sum_squares(x - [side, 0]) <= 1.0001 for side in (-1, 1)]))
+    assert solution.objective == pytest.approx(-0.01) and solution.multiplier(0) == pytest.approx(25, rel=1e-3)
+
+
+@each_route
+def test_copies_of_a_sample_share_their_multipliers_in_the_multiclass_svm(method):
+    solution = cm.solve(cm.MulticlassSVMProblem([[-1], [0], [1], [1]], list("abcc"), C=10), method)
+    assert solution.lam[2] == pytest.approx(solution.lam[3]) and solution.lam[2].any()
+    assert "λ is not unique" in str(solution)
+    assert "λ is not unique" not in str(cm.solve(cm.MulticlassSVMProblem([[-1], [0], [1]], list("abc"), C=10)))

@@ -19,7 +19,7 @@ from .rules import Rule
 from .scales import Scales, Tangent, scales, tangent, variation
 from .search import Search
 from .stationarity import fall
-from .tolerances import OBJECTIVE_SLACK, ZERO_OPTIMUM, ZERO_SHARE
+from .tolerances import OBJECTIVE_SLACK, TOUCHING, ZERO_OPTIMUM, ZERO_SHARE
 
 _STATIONARITY = Formula("0 ∈ ∂L(x)", r"0 \in \partial L(x)")
 _OBJECTIVE = Formula("f(x) = p*", r"f(x) = p^*")
@@ -63,6 +63,7 @@ def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float
         gap = products.sum()
         size = max(abs(values[0]), sizes.objective)
         return replace(report, dual=float(sign * (values[0] - gap)), gap=float(gap / size))
+    _require_room(model, lam, sizes)
     # Each condition allows a small residual, and along a flat valley a small residual is worth any amount.
     search.offer(z, lam)
     while not (found := _objective_error(search, z, sizes, tolerance)):
@@ -71,6 +72,18 @@ def judge(model: Reading, z: Array, lam: Array, search: Search, tolerance: float
     error, size = found
     dual = float(sign * (search.lower + lifted.b[0])) if np.isfinite(search.lower) else None
     return replace(report, conditions=(*report.conditions, error), dual=dual, gap=error.residual / size)
+
+
+def _require_room(model: Reading, lam: Array, sizes: Scales) -> None:
+    """Where curved constraints only touch, large enough multipliers meet any tolerance, though none are right."""
+    for rule in model.stated:
+        rows = model.lifted.rows[rule]
+        curved = rule.cone.axes or not rule.parts[0].is_pwl()
+        if curved and abs(lam[rows]) @ sizes.rows[rows] > TOUCHING * sizes.objective:
+            raise SolverError(
+                f"floating point cannot decide: the multiplier of {rule.name} is so large that the constraints seem "
+                "only to touch, and then there may be no multipliers at all; leave the constraints some room"
+            )
 
 
 def _objective_error(search: Search, z: Array, sizes: Scales, tolerance: float) -> tuple[Condition, float] | None:

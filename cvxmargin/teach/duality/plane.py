@@ -87,7 +87,7 @@ class Plane:
         near = DRAWN * np.ptp(self.extent, axis=0).max()
         for rule in self.optimum.rules.values():
             (slopes, rooms), (values,) = self._slopes(rule.g), self.values(rule.g, self.point[None])
-            for i in np.flatnonzero(slopes.any(axis=1) | rooms.any(axis=1)):
+            for i in np.flatnonzero(slopes.any(axis=1) | rooms.any(axis=1)).tolist():
                 if rule.lam is not None:
                     yield Pull(rule.entry_name(i), rule.lam[i], rule.lam[i] * slopes[i]), abs(rule.lam[i]) * rooms[i]
                 elif values[i] >= -near:

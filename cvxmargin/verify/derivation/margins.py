@@ -229,7 +229,7 @@ def _decision(solved: Solved) -> Step:
     offset = [solved.symbols["b"]] if "b" in solved.symbols else [-x for x in _offsets(solved)]
     _, values = _from_lam(solved, sum(offset, X @ w))
     parts = terms(solved.story.formulas[w.id])
-    coefficients = summed([(factor, part.args[1]) for factor, part in parts if part.args], X.shape[:1])
+    coefficients = summed([(factor, part.args[1]) for factor, part in parts if len(part.args) == 2], X.shape[:1])
     forms = filled("w·#", r"w \cdot #", writer.features("")), writer.inner_sum(coefficients, "")
     whole = filled("f(x) = # = #", "f(x) = # = #", *(added([form, *map(writer.piece, offset)]) for form in forms))
     chosen = np.zeros(len(solved.rows), bool)
