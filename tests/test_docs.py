@@ -14,7 +14,6 @@ from click.testing import CliRunner
 from matplotlib import pyplot
 
 import cvxmargin as cm
-from cvxmargin.base import limits
 from cvxmargin.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -91,9 +90,8 @@ def test_the_command_page_has_every_option():
 
 
 def test_the_limits_are_stated():
-    stated = set(re.findall(r"\d+(?:,\d{3})*", text("docs/limits.md") + text("docs/grade.md")))
-    assert [
-        name
-        for name, limit in vars(limits).items()
-        if name[0].isupper() and name.isupper() and f"{limit:,}" not in stated
-    ] == []
+    pages = "".join(text(f"docs/{page}.md") for page in ("limits", "dualize", "data-files"))
+    stated = set(re.findall(r"\d+(?:,\d{3})*", pages))
+    for file in (ROOT / "cvxmargin").rglob("limits.py"):
+        for name, limit in re.findall(r"^([A-Z]\w+) = (\d[\d_]*)\s", text(file), re.MULTILINE):
+            assert limit.replace("_", ",") in stated, name

@@ -63,7 +63,7 @@ class MulticlassSolution(ScoresSolution):
         yield from super().answer_blocks()
         yield f"{len(self.support):,} of the {len(self.lam):,} samples are support vectors."
         if (places := self.tradable) is not None:
-            unused = (self.lam + self.mu[:, None] * self.problem.Y)[places] == 0
+            unused = (self.lam + np.asarray(self.mu)[:, None] * self.problem.Y)[places] == 0
             if not is_pinned(self.problem.vectors(*places), np.zeros_like(unused), unused):
                 yield "λ is not unique: other multipliers give the same W*, perhaps with other support vectors."
         if not self.b_is_unique:

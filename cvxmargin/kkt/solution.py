@@ -14,6 +14,7 @@ from ..base.arrays import Array, Matrix, ReadOnlyArrays, frozen, is_rational, pr
 from ..base.display import Block, Displayed, Table
 from ..base.inputs import floats
 from ..base.numbers import Number, show, show_vector
+from ..base.tolerances import NOISE
 from ..models.margin import MarginProblem, TwoClasses
 from ..models.problem import Classification, Problem
 from .report import Report
@@ -221,6 +222,7 @@ class ScoresSolution(Solution):
     def answer_blocks(self) -> Iterator[Block]:
         (d, K), shown = self.W.shape, slice(SHOWN_ROWS - 1)
         rows = [[f"W* {self.problem.source.feature(j)}", *self.W[j, shown]] for j in range(min(d, 2 * SHOWN_ROWS))]
-        yield Table(["class", *map(str, self.problem.classes[shown])], [*rows, ["b*", *self.b[shown]]])
+        b = np.where(abs(self.b) <= min(self.offset_noise, NOISE), 0, self.b)
+        yield Table(["class", *map(str, self.problem.classes[shown])], [*rows, ["b*", *b[shown]]])
         if d > len(rows) or K > shown.stop:
             yield f"This is part of W*, which has {d:,} features and {K:,} classes."

@@ -59,11 +59,8 @@ def solve_blockwise(qp: BoxQP) -> Iterate:
             if whole or not answer.converged:
                 alpha[rows], slope[rows] = answer.alpha, answer.slope
                 return Iterate(alpha, slope, None, answer.converged)
-            whole = (
-                tries == _TRIES
-                and n <= _ONE_BLOCK
-                and number == 0
-                and float(block.interior(answer.alpha).mean()) > 1 / 5
+            whole = bool(
+                tries == _TRIES and n <= _ONE_BLOCK and not number and block.interior(answer.alpha).mean() > 0.2
             )
             change, offsets = np.zeros(n), answer.offsets(block)
             change[rows], alpha[rows] = answer.alpha - alpha[rows], answer.alpha

@@ -46,7 +46,7 @@ def least_norm_multiclass(solution: Solution) -> SVMPoint | None:
     lam = -alpha * (1 - problem.Y)
     if not problem.is_exact:
         lam[lam <= TIE * lam.max()] = 0
-    return SVMPoint(lam, W=solution.W)
+    return SVMPoint(lam, W=solution.W, b=solution.b)
 
 
 def _basis(vectors: Array) -> Array | None:

@@ -30,11 +30,13 @@ data = [[0, 0], [1, 2], [2, 1], [5, 3]], ["甲", "乙", "甲", "乙"]
 svm = cm.solve(cm.SVMProblem(*data))
 subjects = {"path": [cm.path(svm.problem, 1, 2)], "regions": [cm.solve(cm.SoftmaxProblem(*data))]}
 subjects |= {"softmax_sweep": [], "temperature": [], "data": [svm.problem]}
+subjects |= {"simplex": [(1, 2, 3)], "smo": [cm.smo(svm.problem)]}
 for name in cm.plot.__all__:
     ax = Figure().subplots()
     assert getattr(cm.plot, name)(*subjects.get(name, [svm]), ax) is ax
     assert getattr(cm.plot, name)(*subjects.get(name, [svm]), Figure().subplots(), legend=False).get_legend() is None
-    assert ax.get_legend() and ax.get_title() and ax.get_xlabel() and ax.get_ylabel() and len(ax.figure.axes) == 1
+    assert ax.get_legend() and ax.get_title() and len(ax.figure.axes) == 1
+    assert name == "simplex" or (ax.get_xlabel() and ax.get_ylabel())
 assert "matplotlib.pyplot" not in sys.modules
 assert dict(dict.items(matplotlib.rcParams)) == before
 """
