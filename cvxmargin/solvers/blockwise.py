@@ -35,7 +35,7 @@ def solve_blockwise(qp: BoxQP) -> Iterate:
             violation = violations(qp, alpha, slope) / unit
             if (worst := violation.max()) <= SPLIT / 10:
                 return Iterate(alpha, slope, None, True)
-            violators = int((violation > SPLIT / 10).sum())
+            violators = int(((violation > SPLIT / 10) & ~qp.interior(alpha)).sum())
             rows = np.arange(n) if whole else _block(qp, alpha, slope * (1 + 1e-6 * lots), violators)
             report(f"round {number + 1}, {len(rows):,} samples in play, {violators:,} to move")
             K = Curvature(qp, rows)
@@ -59,9 +59,8 @@ def solve_blockwise(qp: BoxQP) -> Iterate:
             if whole or not answer.converged:
                 alpha[rows], slope[rows] = answer.alpha, answer.slope
                 return Iterate(alpha, slope, None, answer.converged)
-            whole = bool(
-                tries == _TRIES and n <= _ONE_BLOCK and not number and block.interior(answer.alpha).mean() > 0.2
-            )
+            whole = tries == _TRIES and n <= _ONE_BLOCK and not number
+            whole = whole and bool(block.interior(answer.alpha).mean() > 1 / 5)
             change, offsets = np.zeros(n), answer.offsets(block)
             change[rows], alpha[rows] = answer.alpha - alpha[rows], answer.alpha
             scores += _change_in_scores(qp, change, rough=not whole)
@@ -73,7 +72,7 @@ def _change_in_scores(qp: BoxQP, change: Array, rough: bool = False) -> Array:
     if not (used := np.flatnonzero(coefficients)).size:
         return np.zeros(len(change))
     # Single precision is several times quicker, and will do while its errors stay below what decides the split.
-    rough = rough and np.finfo(np.float32).eps * np.linalg.norm(change) <= SPLIT / 300 * qp.target_scale
+    rough &= bool(np.finfo(np.float32).eps * np.linalg.norm(change) <= SPLIT / 300 * qp.target_scale)
     return qp.on_unknowns(qp.space.products(None, used, coefficients[used], rough))
 
 

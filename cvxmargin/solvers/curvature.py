@@ -1,10 +1,11 @@
 """A `BoxQP`'s matrix of inner products, for products and for linear systems, without holding more than is needed."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
 
 from ..base.arrays import Array, Matrix, squared_row_norms, submatrix
 from ..base.linalg import positive_inverse
@@ -17,7 +18,9 @@ Operator = Callable[[Array], Array]
 FACTORISED = 2_500  # a larger system is solved by conjugate gradients
 _FEW = 350  # the same for sparse samples, which are cheap to multiply by, and for a rough answer
 _HELD = 8_000  # up to here the matrix is kept, at 512 MB; beyond, each product computes it again in blocks
-_LANDMARKS = 1_000  # the rank of the approximation that guides conjugate gradients on a kernel
+_GUIDED = 1_500  # past this, even a rough answer is worth a guide of low rank
+_WELL_RIDGED = 0.02  # with less ridge than this share of k(x, x), conjugate gradients are slower than a factorisation
+_LANDMARKS = 600  # the rank of the approximation that guides conjugate gradients on a kernel
 _STEPS = 1_000
 
 
@@ -35,6 +38,7 @@ class Curvature:
 
     def __init__(self, qp: BoxQP, unknowns: Array, K: Array | None = None) -> None:
         self.qp, self.unknowns, self.samples, self.K = qp, unknowns, qp.samples(unknowns), K
+        self._whole: tuple[Curvature, Array] | None = None  # of which this is a part
         self.rows: Matrix | None = None
         if is_sparse(qp) and is_large(qp, len(unknowns)):
             self.rows = qp.space.X if qp.rows is None and len(unknowns) == len(qp.target) else qp.space.X[self.samples]
@@ -51,13 +55,20 @@ class Curvature:
         """The same on those of its unknowns that `kept` flags."""
         if len(chosen := np.flatnonzero(kept)) == len(kept):
             return self
-        return Curvature(self.qp, self.unknowns[chosen], None if self.K is None else submatrix(self.K, chosen, chosen))
+        part = Curvature(self.qp, self.unknowns[chosen], None if self.K is None else submatrix(self.K, chosen, chosen))
+        part._whole = self, chosen
+        return part
+
+    @property
+    def inexact(self) -> float:
+        """The share of its residual that one step's solve may leave. A kernel's smooth errors add up, so it is less."""
+        return 0.1 if self.rows is not None or len(self.unknowns) <= _GUIDED else 0.003
 
     def times(self, v: Array) -> Array:
         if self.rows is not None:
             return self.rows @ (self._columns @ v)
         if self.K is not None:
-            return v @ self.K
+            return v @ self.K if len(v) <= _FEW else blas.dsymv(1.0, self.K.T, v)  # which reads only half of it
         return self.qp.space.products(self.samples, self.samples, v)
 
     def solver(
@@ -67,7 +78,9 @@ class Curvature:
 
         Its arguments are `rhs`, `totals`, and the error that may be left in each of the first equations.
         """
-        direct = self.K is not None and not (len(extra) > _FEW if rough else is_large(self.qp, len(extra)))
+        n = len(extra)
+        hard = n > _GUIDED and extra.mean() < _WELL_RIDGED * self.qp.space.squared_radius
+        direct = self.K is not None and (hard or not (n > _FEW if rough else is_large(self.qp, n)))
         if direct and self.K is not None:
             H = self.K.copy()
             H.flat[:: len(H) + 1] += extra
@@ -90,19 +103,26 @@ class Curvature:
 
     def _approximate_inverse(self, extra: Array, rough: bool) -> Operator:
         """The inverse of the diagonal where that will do, and otherwise of a diagonal plus a matrix of low rank."""
-        if self.rows is not None or (rough and self.K is not None):
+        if self.rows is not None or (rough and len(extra) <= _GUIDED):
             scale = 1 / (self.qp.space.diagonal[self.samples] + extra).clip(np.finfo(float).tiny)
             return lambda v: (v.T * scale).T
-        space, samples = self.qp.space, self.samples
-        landmarks = np.random.default_rng(0).choice(samples, min(_LANDMARKS, len(samples) // 4), replace=False)
-        values, vectors = np.linalg.eigh(space.gram(landmarks, landmarks))
-        kept = values > TIE * values[-1]
-        L = space.gram(samples, landmarks) @ (vectors[:, kept] / np.sqrt(values[kept]))
-        diagonal = space.diagonal[samples]
+        space, L = self.qp.space, self._low_rank
+        diagonal = space.diagonal[self.samples]
         scale = 1 / (extra + np.maximum(diagonal - squared_row_norms(L), TIE**0.75 * space.squared_radius))
         scaled = L * scale[:, None]
         core = positive_inverse(np.eye(L.shape[1]) + L.T @ scaled)
         return lambda v: (v.T * scale).T - scaled @ core(scaled.T @ v)
+
+    @cached_property
+    def _low_rank(self) -> Array:
+        """An L with LLᵀ near K, from the inner products with a few random samples."""
+        if self._whole is not None:
+            return self._whole[0]._low_rank[self._whole[1]]
+        space, samples = self.qp.space, self.samples
+        landmarks = np.random.default_rng(0).choice(samples, min(_LANDMARKS, len(samples) // 6), replace=False)
+        values, vectors = np.linalg.eigh(space.gram(landmarks, landmarks))
+        kept = values > TIE * values[-1]
+        return space.gram(samples, landmarks) @ (vectors[:, kept] / np.sqrt(values[kept]))
 
 
 def _conjugate_gradients(

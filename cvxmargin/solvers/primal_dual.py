@@ -11,7 +11,7 @@ from ..base.tolerances import TIE
 from ..models.boxqp import BoxQP
 from .augmented import violations
 from .proposal import Iterate
-from .systems import INEXACT, SampleSystem
+from .systems import SampleSystem
 
 _STEPS = 25
 _SETBACKS = 3  # steps that change more guesses than the one before
@@ -44,8 +44,10 @@ def solve_primal_dual(qp: BoxQP, system: SampleSystem, start: Iterate, damping: 
         placed = np.where(free, alpha, np.where(sides > 0, high, low))
         rhs = (slope - K.times(placed - alpha) if (placed != alpha).any() else slope)[free]
         extra = qp.ridge[free] + damping
-        solve = K.part(free).solver(extra, members[free], TIE / damping, rough=not eased)
-        change, shift = solve(rhs, system.totals - placed @ members, INEXACT ** (1 + eased) * abs(rhs).max(initial=0))
+        part = K.part(free)
+        solve = part.solver(extra, members[free], TIE / damping, rough=not eased)
+        error = part.inexact / (10 if eased else 1) * abs(rhs).max(initial=0)
+        change, shift = solve(rhs, system.totals - placed @ members, error)
         if not all(group[free].any() for group in members.T):  # nothing holds that equality, or its offset
             break
         placed[free] += change

@@ -23,7 +23,6 @@ Step: TypeAlias = Callable[[Array | None], tuple[Array, Array, Array]]
 
 _MANY_WORDS = 1_000  # past this many sparse features, conjugate gradients on the samples beat a factorisation
 _DENSE_COPY = 2_000_000  # entries; a smaller sparse matrix is quicker to use as a dense one
-INEXACT = 0.1  # the share of its residual that conjugate gradients may leave in one Newton step
 
 
 class FeatureSystem:
@@ -86,7 +85,7 @@ class SampleSystem:
 
         def step(residual: Array | None) -> tuple[Array, Array, Array]:
             rhs, change = (-lagging if residual is None else residual - lagging)[rows], np.zeros(self.count)
-            change[rows], offsets = solve(rhs, missing, INEXACT * abs(rhs).max(initial=0))
+            change[rows], offsets = solve(rhs, missing, self.K.inexact * abs(rhs).max(initial=0))
             # With no residual the two terms can cancel, so their sum is multiplied afresh.
             return change, np.append(change + lag, offsets), self.K.times(change + lag) + self.members @ offsets
 
