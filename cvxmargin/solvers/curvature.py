@@ -15,10 +15,9 @@ from ..models.space import KernelSpace, LinearSpace
 
 Operator = Callable[[Array], Array]
 
-FACTORISED = 2_500  # a larger system is solved by conjugate gradients
+FACTORISED = 2_500  # a larger system is solved by conjugate gradients, with a guide of low rank
 _FEW = 350  # the same for sparse samples, which are cheap to multiply by, and for a rough answer
 _HELD = 8_000  # up to here the matrix is kept, at 512 MB; beyond, each product computes it again in blocks
-_GUIDED = 1_500  # past this, even a rough answer is worth a guide of low rank
 _WELL_RIDGED = 0.02  # with less ridge than this share of k(x, x), conjugate gradients are slower than a factorisation
 _LANDMARKS = 600  # the rank of the approximation that guides conjugate gradients on a kernel
 _STEPS = 1_000
@@ -62,7 +61,7 @@ class Curvature:
     @property
     def inexact(self) -> float:
         """The share of its residual that one step's solve may leave. A kernel's smooth errors add up, so it is less."""
-        return 0.1 if self.rows is not None or len(self.unknowns) <= _GUIDED else 0.003
+        return 0.1 if self.rows is not None or len(self.unknowns) <= FACTORISED else 0.003
 
     def times(self, v: Array) -> Array:
         if self.rows is not None:
@@ -79,7 +78,7 @@ class Curvature:
         Its arguments are `rhs`, `totals`, and the error that may be left in each of the first equations.
         """
         n = len(extra)
-        hard = n > _GUIDED and extra.mean() < _WELL_RIDGED * self.qp.space.squared_radius
+        hard = n > FACTORISED and extra.mean() < _WELL_RIDGED * self.qp.space.squared_radius
         direct = self.K is not None and (hard or not (n > _FEW if rough else is_large(self.qp, n)))
         if direct and self.K is not None:
             H = self.K.copy()
@@ -103,7 +102,7 @@ class Curvature:
 
     def _approximate_inverse(self, extra: Array, rough: bool) -> Operator:
         """The inverse of the diagonal where that will do, and otherwise of a diagonal plus a matrix of low rank."""
-        if self.rows is not None or (rough and len(extra) <= _GUIDED):
+        if self.rows is not None or (rough and len(extra) <= FACTORISED):
             scale = 1 / (self.qp.space.diagonal[self.samples] + extra).clip(np.finfo(float).tiny)
             return lambda v: (v.T * scale).T
         space, L = self.qp.space, self._low_rank

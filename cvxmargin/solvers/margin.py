@@ -15,7 +15,6 @@ from ..kkt.points import SVMPoint
 from ..kkt.solution import MarginSolution, Solution
 from ..kkt.witnesses import raise_if_hulls_meet
 from ..models.margin import MarginProblem
-from ..models.space import LinearSpace
 from . import fast, interior, margin_models
 from .active_set import Unbounded
 from .conic import credited
@@ -118,5 +117,6 @@ def iterates(problem: MarginProblem) -> Iterator[SVMPoint]:
 
 
 def work(problem: MarginProblem) -> float:
-    n, space = problem.signs.size, problem.qp.space
-    return n * (min(n, space.X.shape[1]) if isinstance(space, LinearSpace) else n) ** 2
+    """A kernel's steps alternate between numpy's BLAS and scipy's, whose threads would only hold each other up."""
+    n, d = problem.signs.size, problem.X.shape[1]
+    return n * min(n, d) ** 2 if problem.kernel is None else 0
