@@ -17,17 +17,24 @@ def benchmarks(monkeypatch):
     return workloads
 
 
+@pytest.fixture
+def values(benchmarks):
+    from objectives import values
+
+    return values
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"kernel": cm.kernels.RBF(0.1)}, {"loss": "squared_hinge", "fit_intercept": False}, None]
 )
-def test_the_benchmarks_own_gap_tells_an_optimum_from_a_near_miss(benchmarks, options):
+def test_the_benchmarks_own_gap_tells_an_optimum_from_a_near_miss(benchmarks, values, options):
     X, y = clouds(40, 3, classes=3 if options is None else 2)
     y, solve = (y, benchmarks.by.our_softmax) if options is None else (2 * y - 1, benchmarks.by.ours)
     answer = solve(X, y, **(options := options or {}))
-    primal, dual = benchmarks.by.values(X, y, answer, **options)
+    primal, dual = values(X, y, answer, **options)
     assert abs(primal - dual) < 1e-13 * primal
     answer.w = np.multiply(answer.w, 1.01)
-    assert benchmarks.by.values(X, y, answer, **options)[0] - dual > 1e-7 * primal
+    assert values(X, y, answer, **options)[0] - dual > 1e-7 * primal
 
 
 def test_the_page_has_a_row_for_each_workload(benchmarks):
@@ -35,10 +42,23 @@ def test_the_page_has_a_row_for_each_workload(benchmarks):
     assert [title for title in benchmarks.WORKLOADS if f"| {title} |" not in page] == []
 
 
-@pytest.mark.parametrize("title", ["Two irises, 100 × 4", "Sparse, 3,000 × 50,000", "Sparse, no b, 3,000 × 50,000"])
-def test_the_contenders_solve_the_same_problem(benchmarks, title):
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Two irises, 100 × 4",
+        "3,000 documents",
+        "3,000 documents, no b",
+        "RBF, hard margin, 10,000 × 10",
+        "SVR, linear, 1,000 × 10",
+        "ν-SVM, linear, 1,000 × 10",
+        "ν-SVR, linear, 1,000 × 10",
+        "One class, linear, 1,000 × 10",
+        "Multiclass SVM, no b, 1,000 × 10",
+    ],
+)
+def test_the_contenders_solve_the_same_problem(benchmarks, values, title):
     workload = benchmarks.WORKLOADS[title]
     X, y = (part[::5] for part in workload.data())
     answers = [solve(X, y, **workload.options) for solve in workload.contenders.values()]
-    primals = [float(benchmarks.by.values(X, y, answer, **workload.options)[0]) for answer in answers]
-    assert max(primals) < 1.01 * min(primals)
+    primals = [float(values(X, y, answer, **workload.options)[0]) for answer in answers]
+    assert primals == pytest.approx([primals[0]] * len(primals), rel=0.01)

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
 
-from contenders import values
+from objectives import values
 from workloads import WORKLOADS
 
 WARM_UP_SAMPLES = 40
@@ -35,7 +35,7 @@ def measure(title, name):
         answer = solve(X, y, **workload.options)
         times.append(time.perf_counter() - start)
         memory = megabytes("VmHWM") - before if memory is None else memory
-    return min(times), memory, *(values(X, y, answer, **workload.options) if answer else (None, None))
+    return min(times), memory, *((None, None) if answer is None else values(X, y, answer, **workload.options))
 
 
 def rows(title):
@@ -45,7 +45,7 @@ def rows(title):
         results = list(pool.map(measure, [title] * len(names), names))
     our_seconds, _, _, dual = results[0]
     for name, (seconds, memory, primal, _) in zip(names, results, strict=True):
-        gap = "" if primal is None else f"{float(abs(primal - dual) / primal):.0e}"
+        gap = "" if primal is None else f"{float(abs((primal - dual) / primal)):.0e}"
         first = name == names[0]
         ratio = "" if first else f"{float(f'{seconds / our_seconds:.2g}'):g}"
         yield f"| {title * first} | {name} | {float(f'{seconds:.2g}'):g} | {ratio} | {memory:.0f} | {gap} |"
@@ -56,7 +56,7 @@ if __name__ == "__main__":
     parser.add_argument("only", nargs="?", default="", help="run only the problems whose title holds this text")
     only = parser.parse_args().only
     print(", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn", "cvxpy", "clarabel")), end=".\n\n")
-    print("| problem | solver | seconds | time ÷ cvxmargin's | extra MB | gap |\n|---|---|--:|--:|--:|--:|")
+    print("| problem | solver | seconds | time ÷ cvxmargin's | extra MB | relative gap |\n|---|---|--:|--:|--:|--:|")
     for title in WORKLOADS:
         if only in title:
             print(*rows(title), sep="\n", flush=True)
