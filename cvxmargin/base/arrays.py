@@ -34,7 +34,11 @@ def is_rational(array: Matrix) -> bool:
 
 def fractions(array: Any) -> Array:
     """An object array that holds each entry as a Fraction."""
-    return np.asarray(np.frompyfunc(to_fraction, 1, 1)(dense(array)), dtype=object)
+    array, convert = np.asarray(dense(array)), np.frompyfunc(to_fraction, 1, 1)
+    if is_rational(array) or not array.ndim:
+        return np.asarray(convert(array), dtype=object)
+    distinct, places = np.unique(array, return_inverse=True)  # measured data repeats its values
+    return convert(distinct)[places].reshape(array.shape)
 
 
 def dense(array: Matrix) -> Array:
@@ -125,7 +129,7 @@ def to_flint(array: Array) -> Any:
     """A rational matrix, or a vector taken as a column, as a FLINT matrix."""
     from flint import fmpq, fmpq_mat
 
-    entries = [fmpq(int(value.numerator), int(value.denominator)) for value in array.flat]
+    entries = [fmpq(int(value.numerator), int(value.denominator)) for value in array.ravel().tolist()]
     return fmpq_mat(len(array), len(entries) // len(array), entries)
 
 

@@ -39,6 +39,8 @@ def distance(a: Number, b: Number) -> Number:
 
 def to_fraction(value: Any) -> Fraction:
     """Read text, an integer, a Decimal or a Fraction as written, and a float as its shortest decimal."""
+    if isinstance(value, float) and math.isfinite(value):  # the common case, and no limit can bind
+        return Fraction(*Decimal(str(value)).as_integer_ratio())
     if isinstance(value, Fraction):
         return value
     if isinstance(value, numbers.Rational):
