@@ -105,7 +105,8 @@ def _check(model: Reading, z: np.ndarray, tolerance: float) -> Report:
     report = min(reports or [judge(model, z, lam, search, tolerance, candidates)], key=lambda one: len(one.failed))
     # Better multipliers might mend these conditions, so the point is blamed only if a better point is known.
     mendable = all(name.startswith(("stationarity", "slackness_", "dual_")) for name in report.failed)
-    if not report.ok and mendable and not lam.any() and not lifted.cost @ z > search.upper:
+    doubt = 0 if reports else _CLEARLY * report.conditions[0].tolerance  # without multipliers the bound is rough too
+    if not report.ok and mendable and not lam.any() and not lifted.cost @ z > search.upper + doubt:
         raise SolverError(
             "the point is feasible and no better one was found, but no multipliers were found for it either. There may "
             "be none, if the constraints leave no room; call solve(problem) for more, or set each "

@@ -31,6 +31,14 @@ class ModelReport(Report):
 
     legend: tuple[Block, ...] = ()
 
+    def verdict(self) -> str:
+        if not self.ok or self.exact or (error := self.conditions[-1].residual) <= abs(float(self.primal or 0)) / 2:
+            return super().verdict()
+        return (
+            f"Verified: all {len(self.conditions)} conditions hold within tolerance, in floating point. The optimum is "
+            f"near 0, so the gap is a share of the objective's terms. The objective is within {error:.2g} of it."
+        )
+
     def display(self) -> Iterator[Block]:
         table, *rest = super().display()
         yield from (table, *self.legend, *rest)

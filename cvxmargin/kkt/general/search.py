@@ -11,7 +11,7 @@ from . import conic, evidence
 from .lifted import Lifted
 from .restated import Restated, restate
 from .scales import scales, step_units, tangent, variation
-from .tolerances import MODEL_TOLERANCE, STRAY_PRICE
+from .tolerances import MODEL_TOLERANCE, ROUGH_FEASIBILITY, STRAY_PRICE
 
 _RESCALINGS = 3  # each starts from the answer of the one before, and can mend ten orders of magnitude
 
@@ -42,9 +42,11 @@ class Search:
             z, least = self.lifted.complete(x), np.inf
             for u, s, y in proposals(restated, x):
                 lower, upper = (restated.scale * bound for bound in evidence.bounds(restated.conic, u, s, y))
-                self.lower, self.upper = max(self.lower, lower), min(self.upper, upper)
                 u = u if upper < np.inf else evidence.flatly_feasible(restated.conic, u, s)
                 point, lam = self.lifted.complete(restated.point(u)), restated.back @ y
+                if restated.conic.is_curved and upper < np.inf and not self.is_nearly_feasible(point, lam):
+                    upper = np.inf  # a badly scaled cone can hide a large violation beside its largest entry
+                self.lower, self.upper = max(self.lower, lower), min(self.upper, upper)
                 found = Candidate(point, lam, lower, min(upper, self.offer(point, lam)))
                 yield found
                 if found.upper - lower <= least and np.isfinite(found.z).all():
@@ -60,6 +62,12 @@ class Search:
         value = float(np.fmin(lifted.cost @ z + blur[0] + STRAY_PRICE * abs(lam) @ (allowed + blur), np.inf))
         self.upper = min(self.upper, value)
         return value
+
+    def is_nearly_feasible(self, z: Array, lam: Array) -> bool:
+        """Whether z meets the constraints as the user wrote them, as well as a rough solver would."""
+        lifted = self.lifted
+        allowed = ROUGH_FEASIBILITY * scales(lifted, z, lam, tangent(lifted, z), MODEL_TOLERANCE).rows
+        return not any(lifted.excess(rule, z, allowed) > 1 for rule in lifted.rows)
 
     def is_narrow(self, found: Candidate, tolerance: float) -> bool:
         """Whether the candidate's multipliers give a bound that meets the upper one, so that it is worth judging."""

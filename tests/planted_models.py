@@ -1,6 +1,6 @@
 """Random cvxpy models that are built around their answer, and what the check makes of each claim about them.
 
-Whole numbers and powers of two keep the planted answer exact in floats. `python planted_models.py 0 500` counts
+Whole numbers and powers of two keep the planted answer exact in floats. `python tests/planted_models.py 500` counts
 the outcomes over those seeds.
 """
 
