@@ -16,7 +16,6 @@ from ..base.errors import InputError
 from ..base.inputs import read_positive, read_scalar
 from ..base.numbers import quoted
 from ..kernels import RBF, Kernel, Polynomial, Precomputed
-from .svm import SVMProblem
 
 
 def named_kernel(
@@ -61,13 +60,6 @@ def rows_of(X: Matrix, rows: Array, kernel: Kernel | None) -> Matrix:
     if len(rows) == X.shape[0]:
         return X
     return X[np.ix_(rows, rows)] if isinstance(kernel, Precomputed) else X[rows]
-
-
-def pair_problem(
-    X: Array, labels: Array, weights: Array, rows: Array, kernel: Kernel | None, **options: Any
-) -> SVMProblem:
-    """The SVM on those `rows` of the data that belong to two of its classes."""
-    return SVMProblem(rows_of(X, rows, kernel), labels[rows], kernel=kernel, sample_weight=weights[rows], **options)
 
 
 def forget_kernel_matrix(problem: Any) -> None:

@@ -1,7 +1,7 @@
 """The one table of atoms. A new atom is one entry."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cvxpy as cp
 
@@ -19,7 +19,6 @@ class Atom:
     conjugate: Callable[..., conjugates.Conjugate | None] | None = None
     form: Callable[..., forms.Form] | None = None
     monotone: bool = False  # everywhere, so that its conjugate already fixes the sign of its slopes
-    homogeneous: bool = False  # f(s·a) = s·f(a) for s > 0, in all its arguments together
     conic: bool = False  # where it has no conjugate and no form, cvxpy's own cones stand in for it
 
 
@@ -85,9 +84,6 @@ ATOMS = {
     "log_det": Atom("log det(#)", r"\log\det(#)", conjugate=conjugates.log_det, conic=True),
     **dict.fromkeys(["MatrixFrac", "tr_inv", "xexp"], _CONIC),
 }
-_HOMOGENEOUS = """abs maximum minimum max min sum_largest cummax cumsum kl_div rel_entr norm1 norm_inf Pnorm normNuc
-    sigma_max lambda_max lambda_sum_largest GeoMean quad_over_lin MatrixFrac"""
-ATOMS |= {name: replace(ATOMS[name], homogeneous=True) for name in _HOMOGENEOUS.split()}
 
 
 def entry(node: Expression) -> Atom:

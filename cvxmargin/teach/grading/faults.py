@@ -29,10 +29,9 @@ def shown(best: Optimal, value: Number) -> str:
 def _in_w(best: Optimal, typed: Typed) -> str:
     low, high = best.range_of("w", typed)
     j = int(np.maximum(low - best.w, best.w - high).argmax())
-    return (
-        f"w is not w* = Σ λᵢyᵢxᵢ, which is unique. Its entry for {best.problem.source.feature(j)} "
-        f"should be {shown(best, best.w[j])}."
-    )
+    source = best.problem.source
+    place = f"for {source.feature(j)}" if source.feature_names else f"{j + 1} of {len(best.w)}"
+    return f"w is not w* = Σ λᵢyᵢxᵢ, which is unique. Its entry {place} should be {shown(best, best.w[j])}."
 
 
 def _in_b(best: Optimal, typed: Typed) -> str:
