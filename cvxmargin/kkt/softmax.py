@@ -3,6 +3,12 @@
 models/softmax.py states the primal, the function L and the dual. The dual's unknowns are one distribution Pᵢ for each
 sample, and λᵢ = Cᵢ(Yᵢ − Pᵢ) is the same thing in other words. The primal's W and b give the logits zᵢ = Wᵀxᵢ + b.
 The conditions say that both sides are feasible, and that they agree: Pᵢ = softmax(zᵢ).
+
+To see λ and μ as multipliers, let z be an unknown too, tied to W and b by a constraint. The Lagrangian is then
+
+    ½‖W‖² + Σ Cᵢξᵢ + Σ μᵢ(lossᵢ − ξᵢ) + Σ λᵢ·(zᵢ − Wᵀxᵢ − b),  with lossᵢ = logsumexp(zᵢ) − Yᵢ·zᵢ.
+
+A `claim` is a proposed point. Each condition is a formula, its value at the claim, and a tolerance from `within`.
 """
 
 from dataclasses import dataclass
@@ -25,18 +31,18 @@ def conditions(problem: SoftmaxProblem, claim: Claim) -> dict[str, Requirement]:
     Y_minus_softmax = shortfall(Y, claim.softmax)  # a subtraction that keeps its digits when a probability is near 1
     off_simplex = np.maximum(-P, abs(P.sum(axis=1, keepdims=True) - 1))
     return {
-        # Stationarity: the derivatives in W, b, ξ and z are zero.
+        # Stationarity: the Lagrangian's derivatives in W, b, ξ and z are zero. That of logsumexp is softmax.
         "stationarity_w": zero("W = Xᵀλ", claim.W - recover_W(problem, lam), within.W),
         "stationarity_b": zero("Σ λᵢ = 0", lam.sum(axis=0), within.total),
         "stationarity_xi": zero("μᵢ = Cᵢ", mu - C, within.mu),
         "stationarity_z": zero("λᵢ = Cᵢ(Yᵢ − softmax(zᵢ))", lam - C[:, None] * Y_minus_softmax, within.lam),
-        # Primal feasibility, where lossᵢ = logsumexp(zᵢ) − Yᵢ·zᵢ.
+        # Primal feasibility.
         "primal_loss": nonnegative("ξᵢ ≥ lossᵢ", xi - loss, within.loss),
         # Dual feasibility: λ comes from distributions, and the multiplier of an inequality is not negative.
         "dual_lam": zero("λᵢ = Cᵢ(Yᵢ − Pᵢ)", lam - C[:, None] * (Y - P), within.lam_from_P),
         "dual_probabilities": zero("Pᵢ ≥ 0, Σₖ Pᵢₖ = 1", off_simplex, within.P),
         "dual_mu": nonnegative("μᵢ ≥ 0", mu, 0),
-        # Complementary slackness. The divergence KL is each sample's share of the duality gap.
+        # Complementary slackness. KL(P ‖ Q) = Σₖ Pₖ log(Pₖ/Qₖ), and Cᵢ times it is a sample's share of the gap.
         "slackness_loss": zero("μᵢ(ξᵢ − lossᵢ) = 0", mu * (xi - loss), abs(mu) * within.loss),
         "fenchel_young": zero("KL(Pᵢ ‖ softmax(zᵢ)) = 0", claim.divergence, within.loss),
     }
@@ -50,7 +56,7 @@ def recover_W(problem: SoftmaxProblem, lam: Array) -> Array:
 def recover_b(problem: SoftmaxProblem, P: Array, scores: Array) -> Array:
     """b* = log Pᵢ − W*ᵀxᵢ at any sample, less the constant that makes it sum to 0. `scores` holds each W*ᵀxᵢ.
 
-    That is Pᵢ = softmax(W*ᵀxᵢ + b*), solved for b*. Every sample gives the same b*, so `common_part` averages them.
+    That is Pᵢ = softmax(W*ᵀxᵢ + b*), solved for b*. Samples differ only by rounding; `common_part` averages them.
     """
     log_P = np.log(np.where(P > 0, P, 1))  # a probability that underflowed gets no weight in the average
     b = common_part(log_P - scores, P, problem.costs)

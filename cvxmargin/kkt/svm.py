@@ -1,7 +1,10 @@
 """The SVM's nine KKT conditions, and the formulas that recover w* and b* from λ.
 
 models/svm.py states the primal, its Lagrangian L and the dual. A point is optimal exactly when it meets all nine.
-The same lines serve floats and fractions. In fractions, every tolerance in `within` is 0.
+
+A `claim` is a proposed (w, b, ξ, λ, μ). If it came as λ alone, the formulas further down supplied its w and b, which
+are handed back only if all nine hold. Each condition is a formula, its value at the claim, and a tolerance from
+`within`. The same lines serve floats and fractions, and in fractions every tolerance is 0.
 """
 
 from dataclasses import dataclass
@@ -23,7 +26,7 @@ def conditions(problem: SVMProblem, claim: Claim) -> dict[str, Requirement]:
     surplus = y * claim.f - 1 + xi  # by how much each margin constraint is met, with f(xᵢ) = w·xᵢ + b
     return {
         # Stationarity: the derivatives of L in w, b and ξ are zero.
-        "stationarity_w": zero("w = Σ λᵢyᵢxᵢ", claim.w - claim.w_from_lam, within.w),
+        "stationarity_w": zero("w = Σ λᵢyᵢxᵢ", claim.w - claim.w_from_lam, within.w),  # see recover_w
         "stationarity_b": zero("Σ λᵢyᵢ = 0", lam @ y, within.total),
         "stationarity_xi": zero("Cᵢ − λᵢ − μᵢ = 0", C - lam - mu, within.mu),
         # Primal feasibility: the primal's constraints hold.
@@ -39,7 +42,10 @@ def conditions(problem: SVMProblem, claim: Claim) -> dict[str, Requirement]:
 
 
 def recover_w(problem: TwoClasses, lam: Array) -> Array:
-    """w* = Σ λᵢyᵢxᵢ, by stationarity in w. Only the support vectors, which have λᵢ > 0, take part."""
+    """w* = Σ λᵢyᵢxᵢ, by stationarity in w. Only the support vectors, which have λᵢ > 0, take part.
+
+    Samples far from the origin are centred first. That saves digits, and leaves w* the same since Σ λᵢyᵢ = 0.
+    """
     return problem.sum_of_samples(lam * problem.y)
 
 
@@ -51,11 +57,11 @@ def recover_b(problem: SVMProblem, lam: Array, scores: Array) -> Interval:
     With no free support vector, a whole interval of b can be optimal: the values that make the primal least.
     That also settles b when rounding makes the free support vectors disagree in their last digits.
     """
-    free = (0 < lam) & (lam < problem.caps)
-    return agreed((problem.y - scores)[free]) or least_primal(problem, scores)
+    free = (0 < lam) & (lam < problem.caps)  # the cap is Cᵢ, except in variants that have none
+    return agreed((problem.y - scores)[free]) or least_primal(problem, scores)  # `agreed` is None if they differ
 
 
-# That is the whole soft margin. `variants` in margin.py says how the conditions change for the hard margin, the
+# That is the whole soft margin. `variants` in kkt/margin.py says how the conditions change for the hard margin, the
 # squared hinge, a kernel and no intercept. The rest of this file presents the answer.
 
 

@@ -37,7 +37,11 @@ def primal(X: Matrix, Y: Array, C: Array) -> Parts:
 
 
 # logsumexp(zᵢ) is the most that Pᵢ·zᵢ + H(Pᵢ) can be over distributions Pᵢ, with entropy H(Pᵢ) = −Σₖ Pᵢₖ log Pᵢₖ.
-# With λᵢ = Cᵢ(Yᵢ − Pᵢ), the primal is then the largest value over P of L = ½‖W‖² + Σ Cᵢ H(Pᵢ) − Σ λᵢ·zᵢ.
+# At best ξᵢ equals its bound. With λᵢ = Cᵢ(Yᵢ − Pᵢ), the primal's objective is then the largest value over P of
+#
+#     L = ½‖W‖² + Σ Cᵢ H(Pᵢ) − Σ λᵢ·zᵢ.
+#
+# Let λ be the matrix with rows λᵢ; the squared norm of a matrix is the sum of its squared entries.
 # The derivatives of L in W and b vanish where W = Xᵀλ and Σ λᵢ = 0. Putting those into L leaves:
 
 DUAL = {

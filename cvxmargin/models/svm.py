@@ -122,10 +122,12 @@ class SVMProblem(TwoClasses):
         name = "Hard-margin" if self.infinite_C else "Squared-hinge" if self.squared_hinge else "Soft-margin"
         return f"{name} SVM, {self.kernel or 'linear'}, {self.describe_data()}. {self.describe_classes()}"
 
-    # The dual as the solvers take it. With αᵢ = λᵢyᵢ it is: maximise y·α − ½‖Σ αᵢxᵢ‖², with Σ αᵢ = 0.
+    # The dual as the solvers take it. With αᵢ = λᵢyᵢ it is:
+    # maximise y·α − ½‖Σ αᵢxᵢ‖², with 0 ≤ yᵢαᵢ ≤ Cᵢ and Σ αᵢ = 0.
 
     @cached_property
     def costs(self) -> Array:
+        """Cᵢ."""
         return self.where_counted(math.inf) if self.infinite_C else self.C * self.sample_weight
 
     @cached_property
