@@ -118,12 +118,11 @@ def read_scalar(value: Any, name: str) -> Number:
 
 
 def read_positive(value: Any, name: str, infinite: bool = False) -> Number:
-    if (
-        infinite
-        and isinstance(value, str | float | np.floating | Decimal)
-        and str(value).lower() in ("inf", "infinity")
-    ):
-        return math.inf
+    if isinstance(value, str | float | np.floating | Decimal) and str(value).lower() in ("inf", "infinity"):
+        if infinite:
+            return math.inf
+        if name == "C":
+            raise InputError("C is infinite, which only the two-class SVM and softmax allow; give a finite number")
     number = read_scalar(value, name)
     if not to_float(number) >= 1 / _LARGEST:
         least = "positive" if number <= 0 else f"at least {1 / _LARGEST:g}"

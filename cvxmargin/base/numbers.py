@@ -104,3 +104,9 @@ def quoted(value: Any, length: int = 40) -> str:
 def visible(text: str) -> str:
     """Spell out control characters, which a terminal would otherwise obey."""
     return "".join(c if c.isprintable() or c in "\u00a0\u3000" else c.encode("unicode_escape").decode() for c in text)
+
+
+def a_kind(value: Any) -> str:
+    """A value's type for a message, such as "a list" or "an SVMProblem"."""
+    name = type(value).__name__
+    return f"{'an' if name.lower().startswith(('a', 'e', 'i', 'ob', 'op', 'sv', 'sgd', 'nd')) else 'a'} {name}"

@@ -88,9 +88,9 @@ def _values(solution: Any, dataset: "Dataset", scores: "Array") -> _Outcome:
     columns: dict[str, Iterable[Any]] = {"predicted": map(show, scores)}
     if dataset.labels is None:
         return _Outcome(document, columns)
-    errors = floats(scores - dataset.labels)
+    errors = floats(misses := scores - dataset.labels)
     rmse, mae = math.hypot(*errors) / math.sqrt(len(errors)), abs(errors).mean()
-    columns |= {"label": map(show, dataset.labels), "error": map(show, errors)}
+    columns |= {"label": map(show, dataset.labels), "error": map(show, misses)}
     summary = f"root mean squared error {show(rmse)}, mean absolute error {show(mae)}"
     return _Outcome(document | {"rmse": rmse, "mae": mae}, columns, summary)
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 from flint import ctx
 
 from ..base.errors import InputError, SolverError
-from ..base.numbers import show
+from ..base.numbers import a_kind, show
 from ..base.progress import progress
 from ..base.tolerances import BOUNDS_WIDTH
 from ..kernels import RBF
@@ -59,13 +59,13 @@ def bounds(solution: Solution) -> tuple[Fraction, Fraction]:
     1.58197670687 1.58197670687
     """
     if not isinstance(solution, Solution):
-        raise InputError(f"a {type(solution).__name__} has no bounds; give the solution of a built-in problem")
+        raise InputError(f"{a_kind(solution)} has no bounds; give the solution of a built-in problem")
     problem = solution.problem
     if problem.is_exact:
         optimum = cast(Fraction, solution.objective)
         return optimum, optimum
     if (estimates := _ESTIMATES.get(family_of(problem).form)) is None:
-        raise InputError(f"bounds does not take a {type(problem).__name__}; solve it with exact=True")
+        raise InputError(f"bounds does not take {a_kind(problem)}; solve it with exact=True")
     lower, upper = cast(Fraction, -math.inf), cast(Fraction, math.inf)
     # FLINT's precision is global, so threads take turns.
     with _precision_lock, progress("Proving bounds") as report, ctx.workprec(_precision(problem)):

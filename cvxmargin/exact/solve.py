@@ -33,7 +33,7 @@ def solve_exactly(problem: MarginProblem, method: str) -> MarginSolution:
 
 def require_rational(problem: Problem) -> None:
     """Refuse a problem that has no rational answer, or is too large to hold as fractions."""
-    remedy = "solve in floating point, and call bounds(solution) for proved bounds on the optimum"
+    remedy = "solve in floating point, and in Python call bounds(solution) for proved bounds on the optimum"
     if not problem.has_rational_answer:
         what = "the RBF kernel" if problem.IS_QUADRATIC else family_of(problem).name
         raise InputError(f"{what} involves exponentials, so there is no answer in fractions; {remedy}")

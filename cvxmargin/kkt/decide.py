@@ -8,6 +8,7 @@ import numpy as np
 from ..base import limits
 from ..base.errors import InputError, KKTError, SolverError
 from ..base.inputs import read_positive
+from ..base.numbers import a_kind
 from ..base.tolerances import RELATIVE, WORST_GAP
 from ..models.problem import Problem
 from ..models.softmax import SoftmaxProblem
@@ -126,5 +127,5 @@ def as_point(problem: Problem, point: Any) -> Point:
         parts = rules.shapes(point.problem)
         return kind(**{field.name: getattr(point, field.name) for field in fields(kind) if field.name in parts})
     if not isinstance(point, rules.point_type):
-        raise InputError(f"the point is a {type(point).__name__}; give {kind.__name__}(lam=...) or a solution")
+        raise InputError(f"the point is {a_kind(point)}; give {kind.__name__}(lam=...) or a solution")
     return point

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from ..base.errors import InputError
+from ..base.numbers import a_kind
 from ..models.multiclass import MulticlassSVMProblem
 from ..models.nu_svm import NuSVMProblem
 from ..models.nu_svr import NuSVRProblem
@@ -70,4 +71,4 @@ def family_of(problem: object) -> Family:
     for family in FAMILIES.values():
         if isinstance(problem, family.problem_type):
             return family
-    raise InputError(f"the problem is a {type(problem).__name__}; give a built-in one, such as an SVMProblem")
+    raise InputError(f"the problem is {a_kind(problem)}; give a built-in one, such as an SVMProblem")

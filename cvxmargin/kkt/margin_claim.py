@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..base.errors import InputError
-from ..base.numbers import Number
+from ..base.numbers import Number, a_kind
 from ..base.tolerances import RELATIVE
 from ..models.margin import MarginProblem
 from ..models.space import LinearSpace
@@ -126,7 +126,7 @@ def _require_applicable(problem: MarginProblem, point: SVMPoint, offsets: Mappin
         raise InputError("a hard margin has no slack constraints, and so no mu; leave mu out")
     for field in fields(point):
         if field.name not in ("lam", "mu", "xi", "w", *offsets) and getattr(point, field.name) is not None:
-            raise InputError(f"a {type(problem).__name__} has no unknown {field.name}; leave it out of the point")
+            raise InputError(f"{a_kind(problem)} has no unknown {field.name}; leave it out of the point")
 
 
 def _as_given(interval: Interval, shift: Any, within: Tolerances, number: Callable[[Any], Number]) -> Interval:

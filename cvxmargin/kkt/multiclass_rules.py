@@ -62,6 +62,8 @@ class MulticlassSolution(ScoresSolution):
     def answer_blocks(self) -> Iterator[Block]:
         yield from super().answer_blocks()
         yield f"{len(self.support):,} of the {len(self.lam):,} samples are support vectors."
+        if not self.W.any():
+            yield "W* = 0, so every sample gets the same scores, and a tie goes to the first class."
         if (places := self.tradable) is not None:
             unused = (self.lam + np.asarray(self.mu)[:, None] * self.problem.Y)[places] == 0
             if not is_pinned(self.problem.vectors(*places), np.zeros_like(unused), unused):
@@ -143,6 +145,10 @@ class MulticlassRules:
 
     def standard_form(self, problem: MulticlassSVMProblem, claim: Claim) -> SVMPoint | None:
         """The same answer with λ ≥ 0, and b in the middle of the optimal ones that sum to 0."""
+        if not problem.is_exact and claim.W.any():  # rounding must not decide between classes that tie everywhere
+            noise = rounding(len(claim.lam)) * W_sizes(problem, problem.alpha(claim.lam))
+            if (abs(claim.W) <= noise).all():
+                return SVMPoint(clipped(claim.lam), W=0 * claim.W)
         if abs(claim.b - claim.middle_b).max() <= claim.within.least_noise and (claim.lam >= 0).all():
             return None
         return SVMPoint(clipped(claim.lam), W=claim.W)

@@ -151,7 +151,7 @@ class MarginSolution(Solution):
         rows: list[list[Any]] = []
         for name, symbol in self.offsets().items():
             low, high = getattr(self, f"{name}_interval")
-            where = "the midpoint" if high - low < math.inf else "an end"
+            where = "the midpoint" if high - low < math.inf else "an end" if min(-low, high) < math.inf else "one value"
             interval = f", {where} of the optimal interval [{show(low)}, {show(high)}]" * bool(low != high)
             rows.append([symbol, show(getattr(self, name)) + interval])
         count, free = len(self.support), self.free.sum()
@@ -161,6 +161,8 @@ class MarginSolution(Solution):
     def answer_blocks(self) -> Iterator[Block]:
         support, free = self.support, self.free[self.support]
         yield Table([], ([] if self.w is None else [["w*", show_vector(self.w, 2 * SHOWN_ROWS)]]) + self.facts())
+        if sum(low != high for low, high in (getattr(self, f"{name}_interval") for name in self.offsets())) > 1:
+            yield "The two intervals depend on each other: not every pair of values from them is optimal."
         if self.is_trivial:
             how = "" if self.problem.is_exact else ", to within rounding"
             yield f"The optimum is trivial{how}: the objective is 0 and w* = 0, so f is the same everywhere."

@@ -209,6 +209,8 @@ class MarginProblem(Problem):
             elif "upper" in lines:
                 lines["upper"] = "λᵢ ≤ 0 where Cᵢ = 0"
         changes = {} if self.kernel is None else {"xᵢ·xⱼ": "k(xᵢ, xⱼ)", "w·xᵢ": "w·φ(xᵢ)"}
+        if (self.sample_weight != 1).any():
+            changes |= {"Cᵢ = 1/m": "Cᵢ = sᵢ/Σ sⱼ for weights s", "Cᵢ = 1/(νm)": "Cᵢ = sᵢ/(νΣ sⱼ) for weights s"}
         if not self.fit_intercept:
             changes[" + b"] = ""
             lines.pop("balance", None)
@@ -227,7 +229,8 @@ class TwoClasses(Classification, MarginProblem):
     def _keep_labels(self, y: Any) -> None:
         super()._keep_labels(y)
         if (count := len(self.classes)) > 2:
-            raise InputError(f"y has {count} classes and an SVM takes two; keep two, or use SoftmaxProblem")
+            remedy = "keep two, or use SoftmaxProblem or MulticlassSVMProblem"
+            raise InputError(f"y has {count} classes and an SVM takes two; {remedy}")
         self._set(y=frozen(2 * self.class_index - 1))
         self._require_weight_in_every_class(np.bincount(self.class_index, self.sample_weight))
 

@@ -71,6 +71,8 @@ class Problem(Displayed, ReadOnlyArrays):
 
     def replace(self, **changes: Any) -> Self:
         """A new problem with some of the constructor's arguments changed, as in ``problem.replace(C=10)``."""
+        if unknown := [name for name in changes if name not in self.arguments]:
+            raise InputError(f"this problem has no {quoted(unknown[0])}; choose from {', '.join(self.arguments)}")
         changed = type(self)(**self.arguments | changes)
         return changed if "X" in changes else changed.with_source(self.source)
 

@@ -15,6 +15,7 @@ from matplotlib.typing import ColorType
 
 from ..base.arrays import Array
 from ..base.errors import InputError
+from ..base.numbers import a_kind
 from .style import ink, paper, zoom
 from .text import number, write
 
@@ -37,7 +38,7 @@ _LEGEND |= {
 }
 _PADDING = 0.06  # of the data's extent, on each side
 _MOST_LEGEND = 0.45  # of the height; in a tiny Axes, better an overlap than no picture
-_LETTER = 0.5  # a typical letter's width, in font sizes
+_LETTER = 0.53  # a typical letter's width, in font sizes
 _LEAST_LINE = 40  # letters; in a tiny Axes, a title is better too wide than too tall
 _SAME_SCALE = 4  # to draw extents more unequal than this at one scale would flatten the data
 
@@ -57,7 +58,7 @@ def axes(ax: Axes | None) -> Axes:
 
         return pyplot.subplots(layout="constrained")[1]
     if not isinstance(ax, Axes):
-        raise InputError(f"ax is a {type(ax).__name__}; give one matplotlib Axes, or None for a new figure")
+        raise InputError(f"ax is {a_kind(ax)}; give one matplotlib Axes, or None for a new figure")
     return ax
 
 

@@ -36,7 +36,7 @@ def convergence(solution: Solution, ax: Axes | None = None, *, log: bool = False
     >>> [text.get_text() for text in convergence(solution).get_legend().get_texts()][:3]
     ['primal', 'dual', 'optimum 2.48']
     """
-    require(solution, Solution, "convergence", "a solution, such as cm.solve(problem)")
+    require(solution, Solution, "convergence", "the solution of a built-in problem, such as an SVM")
     values, optimum = np.array(objective_history(solution.problem.in_floats), float), float(solution.objective)
     ax, steps, size = axes(ax), np.arange(len(values)), abs(optimum) or 1
     primal, dual = ((values - optimum) / size if log else values).T

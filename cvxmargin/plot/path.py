@@ -51,7 +51,7 @@ def path(path: Path, ax: Axes | None = None, *, show: str = "lam/C", legend: boo
     >>> path(cm.path(problem, "1/100", 10), show="margin").get_ylabel()
     '2/‖w‖'
     """
-    require(path, Path, "path", "the result of cm.path(problem, C_min, C_max)")
+    require(path, Path, "path", "an SVM's path, from cm.path(problem, C_min, C_max)")
     if show not in tuple(_CAPTIONS):
         raise InputError(f"show is {quoted(show)}; choose one of {', '.join(map(quoted, _CAPTIONS))}")
     problem = path.problem.in_floats

@@ -9,7 +9,7 @@ import cvxpy as cp
 
 from ..base.errors import InputError
 from ..base.limits import require_at_most
-from ..base.numbers import quoted
+from ..base.numbers import a_kind, quoted
 from .limits import TREE_DEPTH, TREE_NODES
 from .model import Model
 from .trees import Constraint, Expression, kind, nodes, substituted
@@ -46,7 +46,7 @@ class Program:
             given = {id(constraint): name for name, constraint in problem.constraints.items()}
             problem = problem.cvxpy
         if not isinstance(problem, cp.Problem):
-            raise InputError(f"the problem is a {type(problem).__name__}; give a cvxpy.Problem or a Model")
+            raise InputError(f"the problem is {a_kind(problem)}; give a cvxpy.Problem or a Model, such as svm.primal()")
         _require_small([problem.objective, *problem.constraints])
         constraints: dict[str, Constraint] = {}
         places = {id(constraint): place for place, constraint in reversed(list(enumerate(problem.constraints)))}

@@ -104,4 +104,5 @@ def _is_optimal(program: Program, values: dict[int, Array], optimum: float) -> b
             )
             if not np.max(there.violation(), initial=0) <= RECOVERED * size:
                 return False
-        return bool(abs(_at(program.objective, values, program).value - optimum) <= RECOVERED * max(1, abs(optimum)))
+        error = abs(_at(program.objective, values, program).value - optimum)
+        return bool(error <= RECOVERED * max(1, abs(optimum)) < np.inf)

@@ -11,7 +11,7 @@ from scipy import sparse
 from ..base.arrays import dense
 from ..base.display import Block, Formula
 from ..base.errors import InputError
-from ..base.numbers import quoted
+from ..base.numbers import a_kind, quoted
 from .algebra import Made, fingerprint, is_ones
 from .loops import alike, loops
 from .notation import spread, written
@@ -36,7 +36,7 @@ class Typesetter:
         data = [node for node in nodes([program.objective, *program.constraints.values()]) if kind(node) == "Constant"]
         given = [(name, node) for node in data if (name := getattr(node, "_name", None))]
         if not isinstance(names, Mapping | None):
-            raise InputError(f'names is a {type(names).__name__}; give a dictionary such as {{"X": X}}')
+            raise InputError(f'names is {a_kind(names)}; give a dictionary such as {{"X": X}}')
         for name, value in [*given, *(names or {}).items()]:
             self._learn(str(name), value)
         self.taken = {"I", "L", "e"} | {symbol(name).text for name in [*self.names.values(), *map(str, names or ())]}

@@ -1,6 +1,7 @@
 """A small exact solution, worked through as in a handout."""
 
 from ..base.errors import InputError
+from ..base.numbers import a_kind
 from ..exact.programs.answers import ExactSolution, NoOptimum
 from ..kkt.multiclass_rules import MulticlassSolution
 from ..kkt.solution import MarginSolution, Solution
@@ -38,7 +39,7 @@ def latex(solution: Solution | ExactSolution | NoOptimum) -> str:
         return tex.render("program.tex", {"given": tex.fraction}, work=ProgramWorking(solution))
     if not isinstance(solution, MarginSolution | MulticlassSolution):
         remedy = "a worked solution needs solve(problem, exact=True) of an SVMProblem, its relatives or a cvxpy model"
-        raise InputError(f"this is a {type(solution).__name__}; {remedy}")
+        raise InputError(f"this is {a_kind(solution)}; {remedy}")
     if not solution.problem.is_exact:
         raise InputError("this solution is in floats and a worked solution needs fractions; solve with exact=True")
     work = MarginWorking(solution)

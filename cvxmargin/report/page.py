@@ -8,6 +8,7 @@ import jinja2
 
 from ..base.errors import InputError
 from ..base.files import write_atomically
+from ..base.numbers import a_kind
 from ..kkt.solution import Solution
 from ..models.problem import Problem
 from ..verify.derivation import derive_from
@@ -40,9 +41,9 @@ def save_html(solution: Solution, path: str | os.PathLike[str]) -> None:
     True
     """
     if not isinstance(solution, Solution):
-        raise InputError(f"a page cannot be made of a {type(solution).__name__}; give a solution of a built-in problem")
+        raise InputError(f"a page cannot be made of {a_kind(solution)}; give a solution of a built-in problem")
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"the path is a {type(path).__name__}; give the name of the file to write")
+        raise InputError(f"the path is {a_kind(path)}; give the name of the file to write")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,

@@ -11,7 +11,7 @@ import numpy as np
 from ..base.arrays import Array, from_fmpq
 from ..base.display import Formula
 from ..base.errors import InputError, KKTError
-from ..base.numbers import fraction_text, to_float
+from ..base.numbers import a_kind, fraction_text, to_float
 from ..exact.programs.answers import ExactSolution, NoOptimum, checked
 from ..exact.programs.engine import require_convex, require_small
 from ..exact.programs.limits import PROGRAM_SIZE
@@ -34,7 +34,7 @@ def document(answer: object) -> dict[str, Any]:
                 "a floating-point solution of a cvxpy model cannot be saved, since the file could not be checked "
                 "again without the model; solve with exact=True, or keep solution.value(x) with numpy.savez"
             )
-        raise InputError(f"a {type(answer).__name__} cannot be saved; give a solution, or an error's certificate")
+        raise InputError(f"{a_kind(answer)} cannot be saved; give a solution, or an error's certificate")
     qp, proof, names = answer.qp, answer.proof, answer.names
     checked(qp, proof, names)
     upper = [{j: names.sense * entry for j, entry in row.items() if j >= i} for i, row in enumerate(qp.P)]

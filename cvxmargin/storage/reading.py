@@ -12,7 +12,7 @@ from scipy import sparse
 from ..base import limits
 from ..base.arrays import Array, Matrix, frozen
 from ..base.errors import InputError, KKTError
-from ..base.numbers import visible
+from ..base.numbers import a_kind, visible
 from ..kkt.families import FAMILIES, Family
 from ..models.problem import Targets
 from ..models.source import Source
@@ -45,7 +45,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     ['yes']
     """
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"the path is a {type(path).__name__}; give a file name")
+        raise InputError(f"the path is {a_kind(path)}; give a file name")
     try:
         return _solution(layout.decode(_content(path)))
     except InputError as error:

@@ -14,7 +14,7 @@ from ..base.arrays import Matrix
 from ..base.errors import InputError, KKTError
 from ..base.files import write_atomically
 from ..base.inputs import rational
-from ..base.numbers import quoted
+from ..base.numbers import a_kind, quoted
 from ..kkt.families import Family, family_of
 from ..kkt.solution import Solution
 from . import layout
@@ -46,7 +46,7 @@ def save(solution: Any, path: str | os.PathLike[str]) -> None:
     "lam": ["7/25", "1", "1", "7/25"],
     """
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"the path is a {type(path).__name__}; give a file name")
+        raise InputError(f"the path is {a_kind(path)}; give a file name")
     if not isinstance(solution, Solution):
         from .programs import document
 

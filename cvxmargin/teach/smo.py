@@ -18,7 +18,7 @@ from ..base.display import Block, Displayed, Table
 from ..base.errors import InputError
 from ..base.inputs import as_array, floats
 from ..base.limits import require_at_most
-from ..base.numbers import Number, show, show_vector
+from ..base.numbers import Number, a_kind, show, show_vector
 from ..base.tolerances import RELATIVE
 from ..kkt import SVMSolution
 from ..models.space import LinearSpace
@@ -210,7 +210,7 @@ def smo(problem: SVMProblem, start: Any = None, pairs: Any = None) -> SMORun:
     1/4 0 1/4 -2 1/4
     """
     if not isinstance(problem, SVMProblem):
-        raise InputError(f"the problem is a {type(problem).__name__}; give an SVMProblem")
+        raise InputError(f"the problem is {a_kind(problem)}; give an SVMProblem")
     if not problem.fit_intercept:
         raise InputError("SMO moves pairs to keep Σ λᵢyᵢ = 0, which only an intercept asks for; use fit_intercept=True")
     require_at_most(len(problem.y), SMO_SAMPLES, "samples in SMO's steps", "use fewer, or solve")

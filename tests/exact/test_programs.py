@@ -178,3 +178,10 @@ def test_a_model_with_no_exact_answer_is_refused_by_name(build, message):
     objective, *constraints = build(cp.Variable(2))
     with pytest.raises(cm.InputError, match=message):
         exactly(cp.Minimize(objective), *constraints)
+
+
+def test_a_contradiction_through_an_atom_is_told_by_the_users_constraints():
+    x = cp.Variable(3)
+    with pytest.raises(cm.InfeasibleError, match="up 1 × constraint 0 and 1 × constraint 1, with the bounds") as caught:
+        cm.solve(cp.Problem(cp.Minimize(cp.sum(x)), [cp.norm1(x) <= 1, x[0] >= 2]), exact=True)
+    assert "Each aux is" in str(caught.value.certificate)

@@ -149,3 +149,30 @@ def test_a_wide_tube_leaves_b_an_interval():
 def test_bad_input_is_named(build, cause):
     with pytest.raises(cm.InputError, match=cause):
         build()
+
+
+@pytest.mark.parametrize("method", ["primal", "dual", "fast"])
+def test_rounding_does_not_choose_between_classes_that_tie_everywhere(method):
+    line = np.arange(6)[:, None] / 10 + 0.3
+    solution = cm.solve(cm.MulticlassSVMProblem(line, list("abccba")), method)
+    assert not solution.W.any() and list(solution.predict(line)) == ["a"] * 6 and "W* = 0" in str(solution)
+
+
+def test_an_interval_without_ends_is_described_truly():
+    text = str(cm.solve(cm.NuSVMProblem([[0], [1], [2], [4]], [-1, -1, 1, 1], nu=1), exact=True))
+    assert "one value of the optimal interval [-inf, inf]" in text and "depend on each other" in text
+
+
+def test_a_weighted_model_states_its_own_costs():
+    assert "1/m" in str(cm.NuSVMProblem(X, SIGNS).primal())
+    assert "sᵢ/Σ sⱼ" in str(cm.NuSVMProblem(X, SIGNS, sample_weight=CLASSES + 1).primal())
+    assert "sᵢ/(νΣ sⱼ)" in str(cm.OneClassProblem(X, sample_weight=CLASSES + 1).primal())
+
+
+def test_an_argument_of_another_family_is_named():
+    with pytest.raises(cm.InputError, match=r'no "nu"; choose from .*epsilon'):
+        cm.SVRProblem(X, VALUES).replace(nu=0.3)
+    with pytest.raises(cm.InputError, match="only the two-class SVM and softmax"):
+        cm.SVRProblem(X, VALUES, C="inf")
+    with pytest.raises(cm.InputError, match=r"is an SVRProblem; .*primal\(\)"):
+        cm.dualize(cm.SVRProblem(X, VALUES))

@@ -190,3 +190,11 @@ def test_assigning_a_constraint_to_a_model_warns_that_the_problem_is_unchanged()
     with pytest.warns(UserWarning, match=r"cvxpy\.Problem\(model"):
         model.constraints["positive"] = model.variables["w"] >= 0
     assert list(copy.copy(model.constraints)) == ["margin", "slack", "positive"] and len(model.cvxpy.constraints) == 2
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_point_is_recovered_from_an_infinite_dual():
+    dual = cm.dualize(cp.Problem(cp.Maximize(cp.log(cp.Variable()))))
+    dual.cvxpy.solve("CLARABEL")
+    with pytest.raises(cm.CvxmarginError):
+        dual.recover()

@@ -47,7 +47,7 @@ def test_refinement_reaches_the_optimum_from_nonsense(seed):
         (lambda problem: cm.solve(problem, "quick"), '"quick".*"auto"'),
         (lambda problem: cm.solve_dual(problem, solver="NONE"), "not installed.*CLARABEL"),
         (lambda problem: cm.solve_dual(problem, solver="SCIPY"), "does not handle.*CLARABEL"),
-        (lambda problem: cm.solve(problem.X), "is a ndarray.*SVMProblem"),
+        (lambda problem: cm.solve(problem.X), "is an ndarray.*SVMProblem"),
     ],
 )
 def test_a_wrong_request_names_the_remedy(call, message):

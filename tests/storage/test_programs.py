@@ -131,3 +131,10 @@ def test_what_cannot_be_checked_again_is_not_saved(file):
 
 def test_the_checker_admits_whatever_the_engine_may_solve():
     assert (certificate.COUPLED_UNKNOWNS, certificate.ENTRIES) == (limits.COUPLED_VARIABLES, limits.PROGRAM_ENTRIES)
+
+
+def test_a_loaded_solution_asks_for_names(tmp_path):
+    x = cp.Variable(name="x")
+    cm.save(cm.solve(cp.Problem(cp.Minimize(x), [x >= 1]), exact=True), tmp_path / "proof.json")
+    with pytest.raises(cm.InputError, match='by its name only; pass one of "x"'):
+        cm.load(tmp_path / "proof.json").value(x)

@@ -223,3 +223,9 @@ def test_a_tie_goes_to_the_last_class_as_in_svc():
     assert fitted.decision_function([[0]]) == 0
     assert _voting(range(2), False)(np.zeros((1, 1))) == fitted.predict([[0]]) == 1
     assert _voting([1, 0], False)(np.zeros((1, 1))) == 0  # a file keeps its own order of the classes
+
+
+def test_the_packages_own_estimator_needs_no_audit():
+    X = [[1], [2], [4]]
+    with pytest.raises(cm.InputError, match="checked when it was fitted"):
+        cm.audit(cm.estimators.OneClassSVM().fit(X), X)

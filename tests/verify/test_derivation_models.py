@@ -61,6 +61,11 @@ def doubled_solution(patch):
     wrong_function(patch, elimination, "_solved", lambda value: 2 * value)
 
 
+def wrong_optimum(patch):
+    patch.setattr(any_model, "_require_real_gap", lambda *_: None)  # it would rightly blame the solver
+    wrong_function(patch, any_model, "solved_values", lambda values: {k: 0.9 * value for k, value in values.items()})
+
+
 SLIPS = {
     "lagrangian": lambda patch: wrong_function(
         patch, lagrangian, "in_vector_form", lambda node: node + 1 if isinstance(node, cp.Expression) else node
@@ -73,9 +78,7 @@ SLIPS = {
         patch, "Pnorm", "conjugate", lambda found: replace(found, value=found.value + 1)
     ),
     "strong_duality": doubled_value,
-    "slackness_λ": lambda patch: wrong_function(
-        patch, any_model, "solved_values", lambda values: {key: 0.9 * value for key, value in values.items()}
-    ),
+    "slackness_λ": wrong_optimum,
     "recover_w": lambda patch: wrong_function(
         patch, steps, "formulas", lambda found: {k: -f for k, f in found.items()}
     ),
@@ -104,3 +107,18 @@ def test_an_exact_optimum_is_not_called_evidence():
     for derivation in (derive_from(cm.solve(problem, exact=True)), cm.derive(problem.in_fractions)):
         assert "proved" in derivation.verdict() and "evidence" not in derivation.verdict()
         assert "λᵢ = 7/25, so μᵢ = 18/25" in derivation["box"].explanation
+
+
+@pytest.mark.parametrize(
+    ("model", "error"),
+    [
+        (lambda z: (cp.Maximize(cp.log(z)), []), cm.NoMinimizerError),
+        (lambda z: (cp.Minimize(cp.inv_pos(z)), []), cm.NoMinimizerError),
+        (lambda z: (cp.Minimize(1e-9 * z), [z <= 1]), cm.NoMinimizerError),
+        (lambda z: (cp.Minimize(z), [z >= 1e-9, z <= 0]), cm.InfeasibleError),
+        (lambda z: (cp.Minimize(1e-9 * z), [z <= 1000, z >= -1000]), cm.SolverError),
+    ],
+)
+def test_a_solvers_mistake_neither_confirms_nor_refutes_the_steps(model, error):
+    with pytest.raises(error):
+        cm.derive(cp.Problem(*model(cp.Variable())))

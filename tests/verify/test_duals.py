@@ -306,3 +306,9 @@ def test_shrinking_keeps_centred_data_centred():
     X = np.array([[-3.0, 1], [-1, -2], [0, 2], [4, -1]])
     found = check_dual(primal, partial(dual, half=1), instances=[(X, [-1, 1, -1, 1], 1)]).counterexample
     assert found.X.mean(axis=0) == pytest.approx(0)
+
+
+def test_a_constraint_that_cvxpy_forgives_is_no_counterexample():
+    z = cp.Variable()
+    dual = cp.Problem(cp.Maximize(1e-9), [cp.Constant(1e-9) <= 0])
+    assert check_dual(cp.Problem(cp.Minimize(1e-9 * z), [z <= 1]), dual).verdict == "inconclusive"

@@ -17,7 +17,7 @@ from ...kkt.general.solution import SHOWN_ROWS, ProgramSolution
 from ...kkt.report import Report
 from ...program.rational_formulas import NUMBER, linear_sum
 from .conditions import check
-from .names import Names, entry_names
+from .names import UNFOLDED, Names, entry_names
 from .qp import ZERO, Proof, RationalQP, Vector
 from .uniqueness import unique_multipliers, unique_values
 
@@ -149,7 +149,9 @@ class NoOptimum(Displayed):
     def explanation(self) -> str:
         """The proof in one sentence."""
         if self.outcome == "infeasible":
-            added = _listed([f"{show(weight)} × {source}" for _, weight, source in self._weighted_rows()])
+            rows = self._weighted_rows()
+            stated = [f"{show(weight)} × {source}" for _, weight, source in rows if source != UNFOLDED]
+            added = _listed(stated) + ", with the bounds that define their atoms," * (len(stated) < len(rows))
             return f"the constraints contradict each other: adding up {added} gives 0 ≤ −1"
         start, ray = (
             _listed([f"{part.name} = {_shown(part.of(vector))}" for part in self.names.variables])
@@ -171,6 +173,8 @@ class NoOptimum(Displayed):
             yield Table(["weight", "constraint", "which says"], rows)
             if len(weighted) > SHOWN_ROWS:
                 yield f"… and {len(weighted) - SHOWN_ROWS:,} more."
+            if any(source == UNFOLDED for _, _, source in weighted):
+                yield "Each aux is a new unknown that stands for part of an atom, as t does for |x| when −t ≤ x ≤ t."
         else:
             way = "lowers" if self.names.sense > 0 else "raises"
             yield f"Unbounded. Each step along the ray stays feasible, and {way} the objective by at least 1."

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 NOWHERE = -1  # the place of an entry that a variable's attributes make zero
+UNFOLDED = "an unfolded atom"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Names:
         for i, row in enumerate(qp.A):
             if i not in sources:
                 own = row and row.keys() <= unknowns.keys()
-                sources[i] = f"the bound on {unknowns[min(row)]}" if own else "an unfolded atom"
+                sources[i] = f"the bound on {unknowns[min(row)]}" if own else UNFOLDED
         return [sources[i] for i in range(len(qp.A))]
 
     def lookup(self, x: Vector, y: Vector) -> ProgramSolution:

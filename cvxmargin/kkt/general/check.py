@@ -80,7 +80,7 @@ def _value(model: Reading, variable: cp.Variable) -> np.ndarray:
     if (status := model.program.cvxpy.status) in cp.settings.INF_OR_UNB:
         raise InputError(f"the solver called the problem {status}, so there is no point to check; mend the model")
     name = quoted(model.program.name_of(variable))
-    raise InputError(f"variable {name} has no value; solve the problem first, or set its .value")
+    raise InputError(f"variable {name} has no value; solve the problem first with its own .solve(), or set the .value")
 
 
 def _check(model: Reading, z: np.ndarray, tolerance: float) -> Report:

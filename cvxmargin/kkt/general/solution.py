@@ -109,6 +109,8 @@ def _find(parts: Sequence[Solved], key: object, kind: str) -> Solved:
     if not found:
         names = ", ".join(quoted(part.name) for part in parts[:SHOWN_ROWS]) + ", …" * (len(parts) > SHOWN_ROWS)
         remedy = f"pass one of its own, or one of the names {names}" if parts else "it has none"
+        if parts and not isinstance(key, str) and all(part.id is None for part in parts):
+            raise InputError(f"a loaded solution knows each {kind} by its name only; pass one of {names}")
         raise InputError(f"{quoted(key)} is not a {kind} of this problem; {remedy}")
     return found[0]
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...base import limits
 from ...base.errors import InputError
 from ...base.inputs import floats
-from ...base.numbers import show
+from ...base.numbers import a_kind, show
 from ...kkt import check
 from ...kkt.points import SVMPoint
 from ...models.svm import SVMProblem
@@ -81,9 +81,7 @@ def grade(
 
         return grade_program(problem, **general)
     if not isinstance(problem, SVMProblem):
-        raise InputError(
-            f"the problem is a {type(problem).__name__}; give an SVMProblem or a cvxpy problem, or use kkt.check"
-        )
+        raise InputError(f"the problem is {a_kind(problem)}; give an SVMProblem or a cvxpy problem, or use kkt.check")
     limits.require_at_most(max(problem.X.shape), limits.GRADED_LENGTH, "samples or features to grade", "use kkt.check")
     answer = read_answer(problem, given)
     # Computed floats answer the problem in floats, which is not quite the problem in decimals.

@@ -11,7 +11,7 @@ import numpy as np
 from ...base.arrays import frozen
 from ...base.errors import InfeasibleError, InputError, NoMinimizerError
 from ...base.inputs import read_flag, read_positive, read_scalar
-from ...base.numbers import show
+from ...base.numbers import a_kind, show
 from ...base.progress import progress
 from ...models.libsvm import forget_kernel_matrix
 from . import files, model_file, weights
@@ -133,7 +133,7 @@ def _read(fitted: Any, given: Given, options: dict[str, float]) -> list[Fit]:
         penalised = bool(options["penalised_bias"]) if "penalised_bias" in options else None
         return weights.read(fitted, given.read("classes", soft=True), options.get("C"), penalised)
     raise InputError(
-        f"a {type(fitted).__name__} cannot be audited; give a fitted scikit-learn model, the path of a LIBSVM or "
+        f"{a_kind(fitted)} cannot be audited; give a fitted scikit-learn model, the path of a LIBSVM or "
         "LIBLINEAR model, one linear layer, or a tuple (W, b)"
     )
 

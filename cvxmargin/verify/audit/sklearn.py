@@ -34,6 +34,8 @@ _SGD_REGRESSION_LOSSES = {name: name for name in ("epsilon_insensitive", "square
 def read(model: Any, given: Given, approximate: bool = False) -> Fit:
     """With `approximate`, X is only near the features that the model saw."""
     known = next((kind for kind in type(model).__mro__ if kind in MODELS), None)
+    if known is None and hasattr(model, "gap_"):
+        raise InputError("an estimator of cvxmargin's was checked when it was fitted; read its gap_ and its solution")
     if known is None:
         raise InputError(
             f"{type(model).__name__} cannot be audited; give one of {', '.join(kind.__name__ for kind in MODELS)}, "

@@ -43,6 +43,7 @@ def derivation(problem: Any, names: Mapping[str, Any] | None) -> Derivation:
     program = dual.lagrangian.program
     if unset := [name for name, parameter in program.parameters.items() if parameter.value is None]:
         raise InputError(f"the parameter {quoted(unset[0])} has no value; set one, or use dualize, which needs none")
+    optimum = _checked_optimum(program.cvxpy)  # raises if there is none, which a solver's status may not show
     inside = innermost(program)
     strictly = inside is not None and inside[0] > STRICTLY_INSIDE
     checks = _checks(dual, {"a strictly feasible point": inside[1]} if inside and strictly else {})
@@ -60,11 +61,30 @@ def derivation(problem: Any, names: Mapping[str, Any] | None) -> Derivation:
                 found = "could not be decided" if np.isnan(inside[0]) else "fails, as no point is strictly feasible"
                 notes.append(f"Slater's condition {found}. The dual may fall short of the primal, or have no optimum.")
         steps.append(checks.step(claim))
+    if optimum and any(step.name == "strong_duality" and not step.holds for step in steps):
+        _require_real_gap(optimum, dual)
     notes += [
         f"{name} has no conjugate here, so it was rewritten with new variables and constraints."
         for name in dict.fromkeys(map(kind, dual.lagrangian.lifted))
     ]
     return Derivation(problem, tuple(steps), tuple(notes), (Table([], dual.primal_lines), *dual.writer.legend()))
+
+
+def _checked_optimum(problem: cp.Problem) -> float | None:
+    try:
+        return float(solve(problem).objective)
+    except (InputError, SolverError):  # a model without multipliers still has a derivation
+        return None
+
+
+def _require_real_gap(optimum: float, dual: Dual) -> None:
+    """A solver's error is no fault in the derivation."""
+    bound = _checked_optimum(dual.cvxpy)
+    if bound is not None and abs(bound - optimum) <= CONIC_OPTIMUM * abs(optimum):
+        raise SolverError(
+            "the dual has the primal's optimum, but the solver is too coarse at this scale to check each step; "
+            "scale the objective and the data to be near 1, or use dualize to see the dual without a check"
+        )
 
 
 _POLYHEDRAL = (
@@ -86,11 +106,7 @@ def _checks(dual: Dual, feasible: dict[str, Values]) -> Checks:
     """The primal and the dual are solved apart, so neither answer leans on the other."""
     program = dual.lagrangian.program
     twin, copies = program.twin()
-    try:
-        found = solved_values(twin, "the primal")
-    except SolverError:
-        solve(program.cvxpy)  # says why there is no optimum, if that is the cause
-        raise
+    found = solved_values(twin, "the primal")
     primal = {key: found.get(x.id, np.zeros(x.shape)) for key, x in copies.items()}
     best = with_eliminated(dual.story, {**primal, **solved_values(dual.cvxpy, "the dual")})
     size = float(sized(program.objective, best).size.sum() + sized(dual.reduction.objective, best).size)

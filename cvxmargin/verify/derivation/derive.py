@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...base.errors import InputError
+from ...base.numbers import a_kind
 from ...base.quiet import quietly
 from ...front.solve import solve
 from ...kkt.families import family_of
@@ -54,7 +55,7 @@ def derive(problem: Any, names: Mapping[str, Any] | None = None) -> Derivation:
             return derivation(problem, names)
     if not isinstance(problem, Problem):
         raise InputError(
-            f"the problem is a {type(problem).__name__}; give an SVMProblem, another built-in one or a cvxpy.Problem"
+            f"the problem is {a_kind(problem)}; give an SVMProblem, another built-in one or a cvxpy.Problem"
         )
     if names is not None:
         raise InputError("names is for a cvxpy model, and a built-in problem has its own; leave it out")

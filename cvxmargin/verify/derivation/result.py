@@ -160,7 +160,8 @@ class Derivation(Displayed):
                 "The optimum itself is proved, since its KKT conditions hold exactly in fractions."
             )
         if coarse := [step.name for step in self.steps if not step.sharp]:
-            verdict += f" Rounding is too coarse to say much about {', '.join(coarse)}; scale the data or lower C."
+            remedy = "scale the data" + " or lower C" * hasattr(self.problem, "C")
+            verdict += f" Rounding is too coarse to say much about {', '.join(coarse)}; {remedy}."
         return verdict
 
     def display(self) -> Iterator[Block]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...base.display import Block, Table
 from ...base.errors import InputError
-from ...base.numbers import quoted
+from ...base.numbers import a_kind, quoted
 from ...base.progress import progress
 from ...base.quiet import quietly
 from ...program.dual import dualize
@@ -85,7 +85,7 @@ def check_dual(
     for role, builder in (("primal", primal), ("dual", dual)):
         if not callable(builder):
             raise InputError(
-                f"the {role} is a {type(builder).__name__}; pass a function (X, y, C) -> cvxpy.Problem for each, "
+                f"the {role} is {a_kind(builder)}; pass a function (X, y, C) -> cvxpy.Problem for each, "
                 "or two cvxpy problems"
             )
     chosen = list(seeded(targets, rng)) if instances is None else supplied(instances, targets)

@@ -48,7 +48,9 @@ def checked(problem: cp.Problem) -> tuple[float, float]:
     Minus infinity may be only a claim, for `goes_below` to put to the test.
     """
     if not problem.variables():
-        return next(claims(problem), np.nan), 0.0
+        value = next(claims(problem), np.nan)  # cvxpy forgives a small violation, which may or may not be rounding
+        doubtful = np.isfinite(value) and any(np.any(constraint.violation()) for constraint in problem.constraints)
+        return np.nan if doubtful else value, 0.0
     try:
         solution = solve_program(problem)
     except InfeasibleError:

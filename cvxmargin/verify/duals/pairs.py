@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from ...base.errors import InputError
-from ...base.numbers import quoted
+from ...base.numbers import a_kind, quoted
 from ...program.model import Model
 from ...program.reading import Program
 from .forms import same_data
@@ -61,7 +61,7 @@ def _build(builder: Builder, role: str, instance: Instance) -> cp.Problem:
     problem = _call(builder, role, instance)
     problem = problem.cvxpy if isinstance(problem, Model) else problem
     if not isinstance(problem, cp.Problem):
-        raise InputError(f"the {role} returned a {type(problem).__name__}; return a cvxpy.Problem, without solving it")
+        raise InputError(f"the {role} returned {a_kind(problem)}; return a cvxpy.Problem, without solving it")
     return problem
 
 
