@@ -34,16 +34,13 @@ def catalogue(seed=0):
         p = cp.Variable(4, nonneg=True)
         return low(c @ p), [cp.sum(p) == 1]
 
-    recent = {
+    return {
         "rotated cone": lambda: (low(near + t), [cp.constraints.RSOC(t, 2, x)]),
         "rotated cones": lambda: (low(cp.sum_squares(X - M) + near), [cp.constraints.RSOC(x[:3], abs(c[:3]) / 9, X)]),
         "huber with a scale": lambda: (low(cp.sum(cp.huber(A @ x - b, 1.3, t)) + t), []),
         "squares along an axis": lambda: (low(cp.sum_squares(X - M)), [cp.sum_squares(X, axis=0) <= 0.1]),
         "exact mean": lambda: (high(cp.geo_mean(x, [1, 2, 3, 4], approx=False) - near), []),
-        # Older versions return these multipliers in the wrong order.
         "matrix of cones": lambda: (low(cp.sum_squares(X - M)), [cp.ExpCone(X[:2], 1 + 0 * X[:2], abs(M[1:]) / 9)]),
-    }
-    return (recent if tuple(map(int, cp.__version__.split(".")[:2])) >= (1, 10) else {}) | {
         "linear": lambda: (low(c @ x), [A @ x <= 1 + abs(b), x >= -3, x <= 3]),
         "maximise": lambda: (high(c @ x + 5), [cp.sum(x) == 1, x >= 0]),
         "least squares": lambda: (low(cp.sum_squares(A @ x - b)), []),

@@ -81,6 +81,7 @@ def test_characters_that_the_default_font_lacks_come_from_another(word):
     assert len(ax.xaxis.label.get_fontfamily()) > 1 and ax.yaxis.label.get_fontfamily() == mpl.rcParams["font.family"]
 
 
+@pytest.mark.filterwarnings("ignore:Glyph" if mpl.__version_info__ < (3, 11) else "error")  # older ones warn too
 def test_characters_that_no_font_has_give_one_warning_with_the_remedy():
     with pytest.warns(UserWarning, match="install one that can .* delete the fontlist file") as caught:
         plot.boundary(named(["\U00018b00\U00018b01", "b"], ["a", "b"]), new_axes()).figure.savefig(io.BytesIO())
