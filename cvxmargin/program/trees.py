@@ -11,12 +11,7 @@ Constraint: TypeAlias = cp.Constraint
 
 def kind(node: Expression | Constraint) -> str:
     """The name of a node's class. It is the same for an atom and for its version with a rounded exponent."""
-    name = type(node).__name__.removesuffix("Approx")
-    return _RENAMED.get(name, name)
-
-
-# Older versions of cvxpy use the names on the left.
-_RENAMED = {"power": "Power", "huber": "HuberAtom", "geo_mean": "GeoMean", "trace": "Trace"}
+    return type(node).__name__.removesuffix("Approx")
 
 
 def nodes(roots: Iterable[Expression | Constraint]) -> Iterator[Expression]:

@@ -243,7 +243,6 @@ def test_the_report_names_the_place_and_keeps_text_as_text():
     assert "\x1b" not in str(report) and "<b>" not in report._repr_html_()
 
 
-@pytest.mark.skipif(not hasattr(cp, "PowCone3DApprox"), reason="this cvxpy has no approximate cone")
 def test_an_approximate_cone_is_refused_since_its_multipliers_belong_to_another():
     x = cp.Variable(3)
     problem = cp.Problem(cp.Maximize(x[2] - cp.sum_squares(x)), [cp.PowCone3DApprox(*x, 0.3)])
@@ -252,7 +251,6 @@ def test_an_approximate_cone_is_refused_since_its_multipliers_belong_to_another(
         check_cvxpy(problem)
 
 
-@pytest.mark.skipif(not hasattr(cp, "HuberPerspectiveAtom"), reason="this cvxpy's huber has no scale")
 @pytest.mark.parametrize("size", [1e-6, 1, 1e6])
 def test_huber_with_a_scale_is_judged_at_any_size(size):
     x, t = cp.Variable(), cp.Variable()

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+import warnings
 
 import matplotlib as mpl
 import matplotlib.style
@@ -81,9 +82,10 @@ def test_characters_that_the_default_font_lacks_come_from_another(word):
     assert len(ax.xaxis.label.get_fontfamily()) > 1 and ax.yaxis.label.get_fontfamily() == mpl.rcParams["font.family"]
 
 
-@pytest.mark.filterwarnings("ignore:Glyph" if mpl.__version_info__ < (3, 11) else "error")  # older ones warn too
 def test_characters_that_no_font_has_give_one_warning_with_the_remedy():
     with pytest.warns(UserWarning, match="install one that can .* delete the fontlist file") as caught:
+        if mpl.__version_info__ < (3, 11):  # these add a warning of their own
+            warnings.filterwarnings("ignore", "Glyph")
         plot.boundary(named(["\U00018b00\U00018b01", "b"], ["a", "b"]), new_axes()).figure.savefig(io.BytesIO())
     assert len([warning for warning in caught if "no font" in str(warning.message)]) == 1
 

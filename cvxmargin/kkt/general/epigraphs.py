@@ -70,8 +70,8 @@ def _rescaled(node: Node, values: list[Any], moved: list[cp.Expression], spans: 
         return atom.copy(shrunk), size
     if name == "Power":
         # cvxpy evaluates x^1.3333 as written, but would hand x^(4/3) to the solver.
-        p, exact = float(atom.p.value), getattr(cp, "Power", cp.power)  # an older cvxpy has only the second
-        return exact(shrunk[0], p) if atom.approx_error > rounding(0) else atom.copy(shrunk), size**p
+        p = float(atom.p.value)
+        return cp.Power(shrunk[0], p) if atom.approx_error > rounding(0) else atom.copy(shrunk), size**p
     if name == "log":
         return cp.log(shrunk[0]) + np.log(size), 1.0
     if name == "entr":
