@@ -40,7 +40,10 @@ def solve_tall(qp: BoxQP) -> Iterate:
     for _ in range(_ROUNDS):
         rows, alpha = np.flatnonzero(band), np.where(rising, qp.high, qp.low)
         merged = _merged(qp, rows, np.where(band, 0, alpha))
-        if merged is None or len(rows) > n / 2 or (answer := _directly(merged)).weights is None or not answer.has_w:
+        if merged is None or len(rows) > n / 2:
+            break
+        # The method of multipliers crawls when nearly every unknown is close to its kink.
+        if (answer := solve_interior(merged)).weights is None or not answer.has_w:
             break
         residual = _residual(qp, answer.weights)
         if not (misplaced := ~band & qp.movable & ((residual > 0) != rising)).any():

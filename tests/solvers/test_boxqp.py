@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.datasets import make_classification
 
 from cvxmargin.base.arrays import fractions
 from cvxmargin.exact.solve import pivot_from
 from cvxmargin.kernels import RBF
 from cvxmargin.models.boxqp import BoxQP, Equality
 from cvxmargin.models.space import KernelSpace, LinearSpace
+from cvxmargin.solvers import screening
 from cvxmargin.solvers.active_set import ActiveSet, Unbounded
 from cvxmargin.solvers.augmented import solve_augmented
 from cvxmargin.solvers.blockwise import solve_blockwise
@@ -99,6 +101,16 @@ def test_screening_sets_aside_only_what_belongs_at_a_bound(equalities):
     qp, alpha, _ = planted(0, 12_000, 3, equalities, boxes=BOXES[:3], free=2e-4)
     qp = replace(qp, unit=1)
     assert_optimal(qp, next(refinements(qp, solve_tall(qp))).alpha, alpha)
+
+
+def test_screening_throws_no_solve_away(monkeypatch):
+    answers = []
+    monkeypatch.setattr(screening, "solve_augmented", lambda qp: answers.append(solve_augmented(qp)) or answers[-1])
+    X, y = make_classification(20_000, 20, n_informative=10, n_redundant=0, flip_y=0.05, random_state=0)
+    space, low = LinearSpace(X, np.ones(len(y), bool)), y - 1.0
+    qp = BoxQP(space, 2 * low + 1, low, low + 1, np.zeros(len(y)), (Equality(np.ones(len(y), bool), 0),))
+    assert solve_tall(qp).converged
+    assert [answer.converged for answer in answers] == [True]
 
 
 @pytest.mark.parametrize("equalities, ridge", [(0, 0), (2, 0), (1, 1)])
