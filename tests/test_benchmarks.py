@@ -61,4 +61,4 @@ def test_the_contenders_solve_the_same_problem(benchmarks, values, title):
     X, y = (part[::5] for part in workload.data())
     answers = [solve(X, y, **workload.options) for solve in workload.contenders.values()]
     primals = [float(values(X, y, answer, **workload.options)[0]) for answer in answers]
-    assert primals == pytest.approx([primals[0]] * len(primals), rel=0.01)
+    assert max(primals) - min(primals) < 0.01 * min(map(abs, primals))

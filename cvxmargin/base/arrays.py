@@ -129,7 +129,7 @@ def to_flint(array: Array) -> Any:
     """A rational matrix, or a vector taken as a column, as a FLINT matrix."""
     from flint import fmpq, fmpq_mat
 
-    entries = [fmpq(int(value.numerator), int(value.denominator)) for value in array.ravel().tolist()]
+    entries = [fmpq(int(value.numerator), int(value.denominator)) for value in array.flat]
     return fmpq_mat(len(array), len(entries) // len(array), entries)
 
 

@@ -145,13 +145,15 @@ class Report(Displayed):
     def verdict(self) -> str:
         if self.ok:
             how = "exactly, which proves optimality" if self.exact else "within tolerance, in floating point"
-            coarse = self.gap is not None and self.gap > COARSE_GAP
-            caveat = f" Rounding leaves the objective good to {self.gap:.2g} of itself only." if coarse else ""
-            return f"Verified: all {len(self.conditions)} conditions hold {how}.{caveat}"
+            return f"Verified: all {len(self.conditions)} conditions hold {how}.{self._caveat()}"
         if not self.failed:
             return f"Undecided: rounding can move the objective by {self.gap:.2g} of itself."
         failures = [f"{c.name} ({c.where})" if c.where else c.name for c in self.conditions if not c.holds]
         return f"Not optimal: {', '.join(failures)} {'fails' if len(failures) == 1 else 'fail'}."
+
+    def _caveat(self) -> str:
+        coarse = self.gap is not None and self.gap > COARSE_GAP
+        return f" Rounding leaves the objective good to {self.gap:.2g} of itself only." if coarse else ""
 
     def display(self) -> Iterator[Block]:
         yield Table(

@@ -59,8 +59,7 @@ def solve_blockwise(qp: BoxQP) -> Iterate:
             if whole or not answer.converged:
                 alpha[rows], slope[rows] = answer.alpha, answer.slope
                 return Iterate(alpha, slope, None, answer.converged)
-            whole = tries == _TRIES and n <= _ONE_BLOCK and not number
-            whole = whole and bool(block.interior(answer.alpha).mean() > 1 / 5)
+            whole = not number and n <= _ONE_BLOCK and tries == _TRIES and block.interior(answer.alpha).mean() > 1 / 5
             change, offsets = np.zeros(n), answer.offsets(block)
             change[rows], alpha[rows] = answer.alpha - alpha[rows], answer.alpha
             scores += _change_in_scores(qp, change, rough=not whole)

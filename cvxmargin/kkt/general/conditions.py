@@ -31,12 +31,12 @@ class ModelReport(Report):
 
     legend: tuple[Block, ...] = ()
 
-    def verdict(self) -> str:
-        if not self.ok or self.exact or (error := self.conditions[-1].residual) <= abs(float(self.primal or 0)) / 2:
-            return super().verdict()
+    def _caveat(self) -> str:
+        if (error := self.conditions[-1].residual) <= abs(float(self.primal or 0)) / 2:
+            return super()._caveat()
         return (
-            f"Verified: all {len(self.conditions)} conditions hold within tolerance, in floating point. The optimum is "
-            f"near 0, so the gap is a share of the objective's terms. The objective is within {error:.2g} of it."
+            " The optimum is near 0, so the gap is a share of the objective's terms. "
+            f"The objective is within {error:.2g} of it."
         )
 
     def display(self) -> Iterator[Block]:

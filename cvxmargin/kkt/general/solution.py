@@ -108,9 +108,9 @@ def _find(parts: Sequence[Solved], key: object, kind: str) -> Solved:
         raise InputError(f"{len(found)} {kind}s are named {quoted(key)}; pass the {kind} itself")
     if not found:
         names = ", ".join(quoted(part.name) for part in parts[:SHOWN_ROWS]) + ", …" * (len(parts) > SHOWN_ROWS)
-        remedy = f"pass one of its own, or one of the names {names}" if parts else "it has none"
         if parts and not isinstance(key, str) and all(part.id is None for part in parts):
             raise InputError(f"a loaded solution knows each {kind} by its name only; pass one of {names}")
+        remedy = f"pass one of its own, or one of the names {names}" if parts else "it has none"
         raise InputError(f"{quoted(key)} is not a {kind} of this problem; {remedy}")
     return found[0]
 

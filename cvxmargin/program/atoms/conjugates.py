@@ -69,7 +69,7 @@ def _squares(x: Expression, t: Expression, new: New) -> Conjugate:
 def power(node: Expression, t: Expression, new: New) -> Conjugate:
     if node.p.parameters():
         raise InputError("power with a parameter as its exponent has no dual here; give the exponent as a number")
-    x, p = node.args[0], float(getattr(node, "p_used", None) or getattr(node, "p_rational", node.p.value))
+    x, p = node.args[0], float(node.p_used)
     if p == 2:
         return _squares(x, t, new)
     u, q, even = new(x), p / (p - 1), p > 1 and np.log2(p).is_integer()  # other powers are defined for x ≥ 0 only
